@@ -1,0 +1,1 @@
+"""Every default and tuned value, installed as `rlbench_cli.configs`."""

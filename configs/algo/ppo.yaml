@@ -1,0 +1,17 @@
+# Proximal policy optimisation with the clipped objective
+defaults: [_network, _self_]
+agent: rlbench_cli.agents.ppo:PPO
+preset: ppo
+objective: clip
+lr: 6e-4
+num_envs: 16
+rollout_steps: 128
+minibatch_size: 128
+epochs: 10
+gae_lambda: 0.95
+clip: 0.2
+kl_target: 0.01  # this and the next are for objective=penalty
+initial_kl_weight: 1.0
+value_weight: 0.25
+normalize_advantages: true  # in each minibatch
+recompute_advantages: true  # before each epoch

@@ -1,0 +1,22 @@
+# The defaults of every run. A preset, a --config file and the command line each override them.
+env: null  # a file in env/, a Gymnasium id, or module:Id
+env_kwargs: {}
+wrappers: []  # each a name in gymnasium.wrappers or module:Class, alone or as {name: {keyword: value}}
+max_episode_steps: null  # null: the environment's own limit
+algo: {}
+steps: 1_000_000  # over all environments
+seed: 0
+init_from: null  # a run whose weights to start from
+device: auto
+threads: null  # null: every core that this process may use
+compile: auto
+out: results/runs
+label: null  # null: the algorithm, and what was overridden
+eval:
+  episodes: 20  # at the end
+  every: null  # steps between brief evaluations. null: a tenth of the budget; 0: none
+  max_steps: null  # an episode's cap. null: the time limit, or 10,000 if there is none
+  deterministic: true
+checkpoint:
+  every: null  # steps between saves. null: a tenth of the budget, and at least once a minute
+  keep: 0  # earlier policies to keep, in policies/

@@ -1,0 +1,53 @@
+"""What a run gives an agent, and what it asks of one."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+
+from rlbench_cli.engine.options import Engine
+from rlbench_cli.envs.batch import EnvBatch
+from rlbench_cli.envs.ledger import Ledger
+from rlbench_cli.envs.task import Task
+from rlbench_cli.seeds import Streams
+from rlbench_cli.settings import AlgoSettings
+
+Metrics = dict[str, float]
+
+
+@dataclass
+class Job:
+    task: Task
+    streams: Streams
+    ledger: Ledger
+    engine: Engine = field(default_factory=Engine)
+    threads: int = 1
+    cleanup: ExitStack = field(default_factory=ExitStack)  # closed when the run ends
+
+    def envs(self, count: int) -> EnvBatch:
+        batch = EnvBatch(self.task, count, self.streams, self.ledger, self.threads)
+        return self.cleanup.enter_context(closing(batch))
+
+
+class Policy(Protocol):
+    def __call__(self, observation: Any, rng: np.random.Generator | None = None) -> Any:
+        """A raw observation to a valid action: sampled with `rng`, or without it the most likely."""
+
+
+class Agent(Protocol):
+    Settings: ClassVar[type[AlgoSettings]]
+
+    policy: Policy
+    # Nested dicts of live arrays, tensors, generators and objects with `save` and `restore`, which a
+    # checkpoint reads and writes in place. `state["model"]` is what playing and `init_from` need.
+    state: dict[str, Any]
+
+    def __init__(self, settings: Any, job: Job) -> None: ...
+
+    @property
+    def updates(self) -> int: ...
+
+    def train(self) -> Iterator[Metrics]:
+        """Spend the ledger's budget. At each yield `state` is complete: a run may stop and resume there."""

@@ -1,0 +1,147 @@
+"""What the policy-gradient agents are built from: their common settings, networks and experience."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from rlbench_cli.agents.base import Job
+from rlbench_cli.engine.learner import Learner, Loss, Network
+from rlbench_cli.envs.rollout import Rollout
+from rlbench_cli.errors import UsageError
+from rlbench_cli.nets.mlp import MLP
+from rlbench_cli.nets.policy import PolicyNetwork
+from rlbench_cli.ops.normalize import RewardScaler
+from rlbench_cli.ops.returns import lambda_returns
+from rlbench_cli.settings import AlgoSettings, Count, Fraction, NonNegative, Positive
+
+MAX_ROLLOUT_NUMBERS = 2**30  # observations × their size: 4 GB a copy
+
+
+class NetworkSettings(AlgoSettings):
+    lr: Positive
+    lr_schedule: Literal["linear", "constant"]
+    gamma: Fraction
+    hidden: Annotated[list[Annotated[Count, Field(le=8192)]], Field(max_length=16)]
+    activation: Literal["tanh", "relu"]
+    initial_log_std: Annotated[float, Field(ge=-10, le=5)]
+    initial_probs: list[Positive] | None
+    entropy_weight: NonNegative
+    max_grad_norm: Positive | None
+    adam_eps: Positive
+    normalize_obs: bool
+    normalize_rewards: bool
+
+    @model_validator(mode="after")
+    def _probabilities(self) -> Self:
+        if self.initial_probs is not None and abs(sum(self.initial_probs) - 1) > 0.02:
+            raise ValueError("initial_probs must sum to 1")
+        return self
+
+
+class RolloutSettings(NetworkSettings):
+    num_envs: Annotated[Count, Field(le=4096)]
+    rollout_steps: Count
+    gae_lambda: Fraction
+
+    @property
+    def batch_size(self) -> int:
+        return self.num_envs * self.rollout_steps
+
+
+def policy_network(settings: NetworkSettings, job: Job) -> PolicyNetwork:
+    return PolicyNetwork(
+        job.task,
+        settings.hidden,
+        settings.activation,
+        job.streams.rng("policy"),
+        job.engine.device,
+        normalize_obs=settings.normalize_obs,
+        log_std=settings.initial_log_std,
+        initial_probs=settings.initial_probs,
+    )
+
+
+def value_network(settings: NetworkSettings, job: Job, extra_inputs: int = 0) -> MLP:
+    sizes = [job.task.observations.size + extra_inputs, *settings.hidden, 1]
+    return MLP(sizes, settings.activation, job.streams.rng("value"), job.engine.device)
+
+
+def adam(
+    settings: NetworkSettings, job: Job, loss: Loss, updates: int, rows: int, **networks: Network
+) -> Learner:
+    limits = {"max_grad_norm": settings.max_grad_norm, "adam_eps": settings.adam_eps}
+    return Learner(job.engine, loss, networks, updates=updates, rows=rows, **limits)  # type: ignore[arg-type]
+
+
+@dataclass
+class Batch:
+    """A rollout ready to learn from. `obs`, `actions` and `next_obs` have one row a transition."""
+
+    rollout: Rollout
+    obs: np.ndarray  # normalised as they were when the policy acted on them
+    actions: np.ndarray
+    next_obs: np.ndarray
+    rewards: np.ndarray  # scaled, [steps, envs]
+    decay: float  # what the schedule leaves of a step size
+
+    def returns(self, next_values: np.ndarray, gamma: float, lam: float) -> np.ndarray:
+        ends = self.rollout.terminated, self.rollout.truncated
+        return lambda_returns(
+            self.rewards, next_values.reshape(self.rewards.shape), *ends, gamma, lam
+        ).ravel()
+
+    def targets(self, critic: MLP, gamma: float, lam: float) -> tuple[np.ndarray, np.ndarray]:
+        """V(s) and the λ-returns; their difference is GAE (Schulman et al., 2016, eq. 16)."""
+        envs = self.rewards.shape[1]
+        # V(s') is the following row's V(s), except after the last step and after a truncation.
+        values = critic.predict(np.concatenate([self.obs, self.next_obs[-envs:]])).ravel()
+        next_values = values[envs:].copy()
+        if len(cut := self.rollout.truncated.ravel().nonzero()[0]):
+            next_values[cut] = critic.predict(self.next_obs[cut]).ravel()
+        return values[:-envs], self.returns(next_values, gamma, lam)
+
+
+class Experience:
+    """Plays the policy, and keeps the statistics that normalise what it sees."""
+
+    def __init__(self, settings: NetworkSettings, job: Job, policy: PolicyNetwork, num_envs: int) -> None:
+        self.settings, self.ledger, self.policy = settings, job.ledger, policy
+        self.envs = job.envs(num_envs)
+        self.rng = job.streams.rng("actions")
+        self.scaler = RewardScaler(num_envs, settings.gamma, settings.normalize_rewards)
+        self.state = {"envs": self.envs, "rng": self.rng, "discounted_returns": self.scaler.carried}
+
+    def model(self, **critics: MLP) -> dict[str, object]:
+        """The agent's `state["model"]`. A critic's values mean nothing without the scale of its rewards."""
+        weights = {name: critic.flat for name, critic in critics.items()}
+        return {"policy": self.policy.state, "reward_moments": self.scaler.moments, **weights}
+
+    def rollouts(self, steps: int) -> Iterator[Batch]:
+        """Until the budget is spent. A last, shorter rollout is played but not handed out."""
+        envs = self.envs.count
+        if min(steps * envs, self.ledger.budget) * self.policy.observations.size > MAX_ROLLOUT_NUMBERS:
+            raise UsageError(
+                f"A rollout of {envs} × {steps:,} steps passes the limit of 4 GB of observations."
+            )
+        while length := min(steps, self.ledger.remaining // envs):
+            progress = self.ledger.progress
+            rollout = self.envs.collect(self.policy.actor(), self.policy.noise(self.rng, length, envs))
+            if length == steps:
+                yield self._prepare(rollout, progress)
+
+    def _prepare(self, rollout: Rollout, progress: float) -> Batch:
+        normalizer, rows = self.policy.normalizer, rollout.rewards.size
+        obs = rollout.obs.reshape(rows, -1)
+        batch = Batch(
+            rollout,
+            normalizer(obs),
+            rollout.actions.reshape(rows, -1),
+            normalizer(rollout.next_obs.reshape(rows, -1)),
+            self.scaler(rollout.rewards, rollout.terminated | rollout.truncated),
+            decay=1 - progress if self.settings.lr_schedule == "linear" else 1.0,
+        )
+        normalizer.update(obs)  # only now, so that the batch is exactly what the policy saw
+        return batch

@@ -1,0 +1,116 @@
+"""Proximal policy optimisation (Schulman et al., 2017), with the clipped or the KL-penalised objective."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlbench_cli.agents.base import Job, Metrics
+from rlbench_cli.agents.on_policy import Experience, RolloutSettings, adam, policy_network, value_network
+from rlbench_cli.ops.returns import explained_variance
+from rlbench_cli.settings import Count, NonNegative, Positive
+
+
+class PPO:
+    class Settings(RolloutSettings):
+        objective: Literal["clip", "penalty"]
+        epochs: Count
+        minibatch_size: Count
+        clip: Positive
+        kl_target: Positive
+        initial_kl_weight: Positive
+        value_weight: NonNegative
+        normalize_advantages: bool
+        recompute_advantages: bool
+
+    def __init__(self, settings: Settings, job: Job) -> None:
+        self.settings = settings
+        self.policy = policy_network(settings, job)
+        self.value = value_network(settings, job)
+        self.experience = Experience(settings, job, self.policy, settings.num_envs)
+        self.shuffle = job.streams.rng("minibatches")
+        self.kl_weight = np.array(settings.initial_kl_weight)  # β
+
+        rows = min(settings.minibatch_size, settings.batch_size)
+        updates = (
+            job.ledger.budget // settings.batch_size * settings.epochs * math.ceil(settings.batch_size / rows)
+        )
+        self.learner = adam(settings, job, self.loss, updates, rows, policy=self.policy, value=self.value)
+        self.state = {
+            "model": self.experience.model(value=self.value),
+            "experience": self.experience.state,
+            "adam": self.learner.state,
+            "shuffle": self.shuffle,
+            "kl_weight": self.kl_weight,
+        }
+
+    @property
+    def updates(self) -> int:
+        return self.learner.updates
+
+    def loss(self, nets: Any, batch: Any, knobs: Any) -> tuple[Tensor, dict[str, Tensor]]:
+        policy, old_policy = nets.policy(batch.obs), self.policy.distribution(batch.old_policy)
+        advantages = batch.advantages
+        if self.settings.normalize_advantages and len(advantages) > 1:
+            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+
+        ratio = (policy.log_prob(batch.actions) - old_policy.log_prob(batch.actions)).exp()  # eq. 6
+        kl = old_policy.kl(policy).mean()
+        if self.settings.objective == "clip":
+            clipped = ratio.clamp(1 - knobs.clip, 1 + knobs.clip)
+            objective = torch.minimum(ratio * advantages, clipped * advantages).mean()  # eq. 7
+        else:
+            objective = (ratio * advantages).mean() - knobs.kl_weight * kl  # eq. 8
+
+        value_loss = (nets.value(batch.obs)[:, 0] - batch.returns).square().mean()
+        entropy = policy.entropy().mean()
+        loss = -objective + knobs.value_weight * value_loss - knobs.entropy_weight * entropy  # eq. 9
+        return loss, {
+            "policy_loss": -objective,
+            "value_loss": value_loss,
+            "entropy": entropy,
+            "kl": kl,
+            "clip_fraction": ((ratio - 1).abs() > knobs.clip).float().mean(),
+        }
+
+    def train(self) -> Iterator[Metrics]:
+        """Algorithm 1. The diagnostics are means over the last epoch."""
+        settings = self.settings
+        for batch in self.experience.rollouts(settings.rollout_steps):
+            data = {
+                "obs": batch.obs,
+                "actions": batch.actions,
+                "old_policy": self.policy.parameters(batch.obs),
+            }
+            schedule = {"lr": settings.lr * batch.decay}
+            if settings.objective == "penalty":
+                schedule["kl_weight"] = float(self.kl_weight)
+
+            for epoch in range(settings.epochs):
+                if epoch == 0 or settings.recompute_advantages:
+                    values, returns = batch.targets(self.value, settings.gamma, settings.gae_lambda)
+                    data |= {"returns": returns, "advantages": returns - values}  # eq. 11
+                if epoch == 0:
+                    explained = explained_variance(values, returns)
+                metrics = self.learner.epoch(
+                    data,
+                    self.shuffle,
+                    clip=settings.clip,
+                    value_weight=settings.value_weight,
+                    entropy_weight=settings.entropy_weight,
+                    **schedule,
+                )
+
+            if settings.objective == "penalty":
+                self.adapt_kl_weight(self.policy.mean_kl(data["old_policy"], batch.obs))
+            yield metrics | schedule | {"explained_variance": explained}
+
+    def adapt_kl_weight(self, kl: float) -> None:
+        """Section 4. The bounds let β recover after a long spell on one side of the target."""
+        if kl < self.settings.kl_target / 1.5:
+            self.kl_weight[...] = max(self.kl_weight / 2, 1e-4)
+        elif kl > self.settings.kl_target * 1.5:
+            self.kl_weight[...] = min(self.kl_weight * 2, 1e4)

@@ -1,0 +1,1 @@
+"""One file a command: parse, call, print. Heavy imports wait until a command runs."""

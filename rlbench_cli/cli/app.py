@@ -1,0 +1,56 @@
+"""The `rlb` command."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from rlbench_cli import __version__
+from rlbench_cli.cli import evaluate, listing, report, show_config, sweep, train
+from rlbench_cli.errors import RlbError
+
+app = typer.Typer(
+    no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False, rich_markup_mode=None
+)
+app.command("train")(train.train)
+app.command("sweep")(sweep.sweep)
+app.command("report")(report.report)
+app.command("eval")(evaluate.evaluate)
+app.command("list")(listing.list_names)
+app.command("config")(show_config.show_config)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"rlb {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Train reinforcement-learning agents and turn seeded runs into benchmark tables.
+
+    Start with: rlb train algo=ppo env=CartPole-v1
+    """
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)  # looked up each time: a progress bar redirects it
+
+
+def main() -> None:
+    log = logging.getLogger("rlbench_cli")
+    log.setLevel(logging.INFO)
+    log.addHandler(_Messages())
+    log.propagate = False
+    try:
+        app(prog_name="rlb")
+    except RlbError as error:
+        log.error("%s%s", "Error: " * (error.exit_code <= 2), error)
+        sys.exit(error.exit_code)

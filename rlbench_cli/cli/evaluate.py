@@ -1,0 +1,28 @@
+import json
+import statistics
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rlbench_cli.cli.options import Json
+
+
+def evaluate(
+    run: Annotated[Path, typer.Argument(help="A run's folder, or one file from its policies/.")],
+    episodes: Annotated[int | None, typer.Option(min=1, max=1_000_000, show_default="as the run did")] = None,
+    env: Annotated[str | None, typer.Option(help="Play another environment with the same spaces.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Play a saved policy. By default this repeats the run's final evaluation."""
+    from rlbench_cli.experiment.stored import play
+
+    result = play(run, episodes, env)
+    returns = result.returns
+    if as_json:
+        print(json.dumps({"returns": returns, "lengths": result.lengths, "mean": result.mean}))
+        return
+    print(
+        f"mean return  {result.mean:,.6g}  ({len(returns)} episodes, {min(returns):,.6g} to {max(returns):,.6g})"
+    )
+    print(f"mean length  {statistics.fmean(result.lengths):,.1f}")

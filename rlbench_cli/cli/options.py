@@ -1,0 +1,26 @@
+"""Arguments that several commands take."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class Metric(StrEnum):
+    eval = "eval"
+    train = "train"
+
+
+Words = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", show_default=False)]
+ConfigFile = Annotated[
+    Path | None, typer.Option("--config", help="A YAML file, applied before the command line.")
+]
+ConfigDir = Annotated[Path | None, typer.Option(help="A folder with your own algo/, env/ and preset/ files.")]
+Reuse = Annotated[bool, typer.Option("--reuse", help="Take a stored run even if other code made it.")]
+Again = Annotated[bool, typer.Option("--again", help="Move a stored run aside and train afresh.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+MetricOption = Annotated[
+    Metric,
+    typer.Option(help="eval: the final policy on unseen episodes. train: the last 100 training episodes."),
+]

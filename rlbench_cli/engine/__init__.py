@@ -1,0 +1,1 @@
+"""Turns a loss written in plain torch into a fast update."""

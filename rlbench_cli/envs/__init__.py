@@ -1,0 +1,1 @@
+"""Gymnasium environments, stepped as a batch that returns real transitions."""

@@ -1,0 +1,57 @@
+"""A run's account of steps taken and episodes finished."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+STEP, RETURN, LENGTH, SECONDS = range(4)
+TRAIN_SCORE_EPISODES = 100
+
+
+class Ledger:
+    def __init__(self, budget: int, clock: Callable[[], float] = time.perf_counter) -> None:
+        self.budget, self.clock = budget, clock
+        self.steps = 0
+        self.episodes = 0
+        self.restarted = 0  # episodes in flight that a resume could not restore
+        self._recent = np.zeros(0)
+        self._unwritten: list[np.ndarray] = []
+
+    @property
+    def remaining(self) -> int:
+        return self.budget - self.steps
+
+    @property
+    def progress(self) -> float:
+        return self.steps / self.budget
+
+    @property
+    def train_score(self) -> float | None:
+        """As of the last `drain`."""
+        return float(self._recent.mean()) if len(self._recent) else None
+
+    def add(self, steps: int, episodes: np.ndarray) -> None:
+        """`episodes` is [count, 4], its STEP counted from the first of these steps and its SECONDS unset."""
+        if len(episodes):
+            episodes[:, STEP] += self.steps
+            episodes[:, SECONDS] = self.clock()
+            self._unwritten.append(episodes)
+        self.steps += steps
+
+    def drain(self) -> np.ndarray:
+        """The episodes finished since the last call."""
+        episodes, self._unwritten = np.concatenate([np.zeros((0, 4)), *self._unwritten]), []
+        self.episodes += len(episodes)
+        self._recent = np.append(self._recent, episodes[-TRAIN_SCORE_EPISODES:, RETURN])[
+            -TRAIN_SCORE_EPISODES:
+        ]
+        return episodes
+
+    def save(self) -> dict[str, np.ndarray]:
+        assert not self._unwritten, "drain before saving"
+        return {"counts": np.array([self.steps, self.episodes]), "recent": self._recent}
+
+    def restore(self, saved: dict[str, np.ndarray]) -> None:
+        self.steps, self.episodes = saved["counts"].tolist()
+        self._recent = saved["recent"]

@@ -1,0 +1,80 @@
+"""From the id that a user typed to Gymnasium's spec, or to the id that they should have typed."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from types import ModuleType
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
+
+from rlbench_cli.errors import UsageError, suggest
+
+# Names in course notes whose environments live in other packages: the id that works, and what it needs.
+ELSEWHERE = {
+    "FetchPush": ("gymnasium_robotics:FetchPush-v4", "pip install gymnasium-robotics mujoco==3.3.7"),
+    "FetchReach": ("gymnasium_robotics:FetchReach-v4", "pip install gymnasium-robotics mujoco==3.3.7"),
+    "FishSwim": ("shimmy:dm_control/fish-swim-v0", "pip install 'shimmy[dm-control]'"),
+    "ReachTarget": ("rlbench:rlbench/reach_target-state-v0", "the RLBench robot suite and CoppeliaSim"),
+}
+FAMILIES = {
+    "gymnasium.envs.classic_control": "classic_control",
+    "gymnasium.envs.box2d": "box2d",
+    "gymnasium.envs.mujoco": "mujoco",
+    "gymnasium.envs.toy_text": "toy_text",
+    "rlbench_cli.envs.textbook": "textbook",
+}
+
+
+def import_users_module(name: str) -> ModuleType:
+    """The current folder is importable, after everything that is installed."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    if not all(part.isidentifier() for part in name.split(".")):
+        raise UsageError(f"{name!r} is not a module name. Write it as Python imports it, with no path.")
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise  # the module is there, and one of its own imports failed
+        raise UsageError(f"There is no module {name} installed or in the current folder.") from None
+
+
+def find_spec(typed: str, also_known: Sequence[str] = ()) -> EnvSpec:
+    module, _, env_id = typed.rpartition(":")
+    if module:
+        import_users_module(module)
+    spec = gym.registry.get(env_id)
+    if spec is not None and _works(spec):
+        return spec
+
+    name = env_id.rsplit("-v", 1)[0]
+    if versions := [other for other in working_specs() if _same_task(other, name)]:
+        newest = max(versions, key=lambda other: other.version or 0).id
+        raise UsageError(
+            f"This Gymnasium cannot make {env_id}. Use env={module and module + ':'}{newest}; "
+            "scores differ between versions."
+        )
+    if name in ELSEWHERE:
+        raise UsageError("There is no {}. Use env={}, which needs: {}".format(env_id, *ELSEWHERE[name]))
+    hint = suggest(env_id, [*also_known, *(other.id for other in working_specs())])
+    raise UsageError(f"Unknown environment {env_id}. {hint or 'For your own, write env=module:Id.'}")
+
+
+def working_specs() -> list[EnvSpec]:
+    return [spec for spec in gym.registry.values() if _works(spec)]
+
+
+def family(spec: EnvSpec) -> str | None:
+    return next((name for prefix, name in FAMILIES.items() if str(spec.entry_point).startswith(prefix)), None)
+
+
+def _same_task(spec: EnvSpec, name: str) -> bool:
+    return spec.id.rsplit("-v", 1)[0].lower() == name.lower()
+
+
+def _works(spec: EnvSpec) -> bool:
+    # Gymnasium keeps retired ids registered, with an entry point that raises.
+    retired = getattr(spec.entry_point, "__module__", None) == "gymnasium.envs"
+    return not retired and spec.id != "Pusher-v4"  # its model needs MuJoCo 2

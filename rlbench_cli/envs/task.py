@@ -1,0 +1,127 @@
+"""An environment as a config describes it: its id, keywords, wrappers and time limit."""
+
+import dataclasses
+import inspect
+import logging
+import sys
+import warnings
+from collections.abc import Callable
+from functools import cache, cached_property
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+
+from rlbench_cli.envs.names import family, find_spec, import_users_module
+from rlbench_cli.envs.spaces import Actions, Observations
+from rlbench_cli.errors import UsageError, suggest
+
+log = logging.getLogger(__name__)
+
+Wrapper = str | dict[str, dict[str, Any]]  # a name, or {name: keywords}
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    id: str
+    kwargs: dict[str, Any] = dataclasses.field(default_factory=dict)
+    wrappers: list[Wrapper] = dataclasses.field(default_factory=list)
+    max_episode_steps: int | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Task, (self.id, self.kwargs, self.wrappers, self.max_episode_steps)  # never a live environment
+
+    @cached_property
+    def spec(self) -> EnvSpec:
+        return find_spec(self.id)
+
+    @property
+    def time_limit(self) -> int | None:
+        return self.max_episode_steps or self.spec.max_episode_steps
+
+    @cached_property
+    def example(self) -> gym.Env:
+        """A closed copy, to read spaces and tables from."""
+        env = self.make()
+        env.close()
+        return env
+
+    @cached_property
+    def observations(self) -> Observations:
+        return Observations(self.example.observation_space)
+
+    @cached_property
+    def actions(self) -> Actions:
+        return Actions(self.example.action_space)
+
+    def code(self) -> list[Callable[..., Any]]:
+        """The constructors of the environment and of each wrapper."""
+        entry = self.spec.entry_point
+        creator = load_env_creator(entry) if isinstance(entry, str) else entry
+        assert creator is not None
+        return [creator, *(constructor for constructor, _ in self._wrappers())]
+
+    def make(self) -> gym.Env:
+        """Without Gymnasium's two checking wrappers, which would each add a call to every step."""
+        spec = dataclasses.replace(self.spec, order_enforce=False, disable_env_checker=True)
+        try:
+            creator = self.code()[0]
+            _check_keywords("env_kwargs", creator, self.kwargs)
+            if "mujoco" in sys.modules:
+                sys.modules["mujoco"].set_mju_user_warning(_mujoco_warning)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*(is out of date|is deprecated).*")
+                env = gym.make(spec, max_episode_steps=self.max_episode_steps, **self.kwargs)
+        except gym.error.DependencyNotInstalled as error:
+            raise UsageError(f"{self.id} cannot be made: {error}") from None
+        except (TypeError, ValueError, KeyError, AssertionError, OSError) as error:
+            if family(self.spec) is None or not self.kwargs:
+                raise  # the user's own code keeps its traceback
+            raise UsageError(f"{self.id} refused env_kwargs {self.kwargs}: {error!r}") from None
+        if "mujoco" in sys.modules:
+            # Each new MjData turns on MuJoCo's profiler, whose clock reads are a quarter of a small step.
+            sys.modules["mujoco"].set_mjcb_time(None)
+        for constructor, keywords in self._wrappers():
+            try:
+                inspect.signature(constructor).bind(env, **keywords)
+            except TypeError as error:
+                raise UsageError(f"The wrapper {constructor.__name__}: {error}.") from None
+            env = constructor(env, **keywords)
+        return env
+
+    def _wrappers(self) -> list[tuple[Callable[..., gym.Env], dict[str, Any]]]:
+        entries = ({entry: {}} if isinstance(entry, str) else entry for entry in self.wrappers)
+        return [(_find_wrapper(name), keywords) for entry in entries for name, keywords in entry.items()]
+
+
+def _find_wrapper(typed: str) -> Callable[..., gym.Env]:
+    module_name, _, name = typed.replace(":", ".").rpartition(".")
+    module = import_users_module(module_name) if module_name else gym.wrappers
+    if not callable(found := getattr(module, name, None)):
+        raise UsageError(f"{module.__name__} has no wrapper {name}. {suggest(name, dir(module))}")
+    return found
+
+
+def _check_keywords(key: str, creator: Callable[..., Any], keywords: dict[str, Any]) -> None:
+    if not keywords:
+        return
+    # A constructor with **kwargs hands them to its base class.
+    known: set[str] = set()
+    for owner in creator.__mro__[:-1] if isinstance(creator, type) else [creator]:
+        parameters = inspect.signature(owner).parameters.values()
+        known |= {parameter.name for parameter in parameters if parameter.kind != parameter.VAR_KEYWORD}
+        if all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters):
+            break
+    else:
+        return
+    if owner is not creator and not owner.__module__.startswith("gymnasium.envs."):
+        return  # the **kwargs may be read rather than passed on
+    for name in keywords.keys() - known:
+        raise UsageError(f"Unknown key {key}.{name}. {suggest(name, known)}")
+
+
+@cache  # says each thing once
+def _mujoco_warning(message: str) -> None:
+    """Also keeps MuJoCo from writing MUJOCO_LOG.TXT into the current folder."""
+    if "deprecated" not in message:  # Gymnasium's own models cause these
+        log.warning("MuJoCo: %s", message)

@@ -1,0 +1,1 @@
+"""Compose a config, run one training, evaluate it, sweep over many."""

@@ -1,0 +1,48 @@
+"""Playing a frozen policy on episodes that training never saw."""
+
+import math
+import statistics
+from contextlib import closing
+from dataclasses import dataclass, field
+
+from rlbench_cli.agents.base import Policy
+from rlbench_cli.envs.task import Task
+from rlbench_cli.errors import NotFiniteError
+from rlbench_cli.experiment.config import EvalSettings
+from rlbench_cli.seeds import Streams
+
+STEPS_WITHOUT_A_TIME_LIMIT = 10_000  # an untrained greedy policy may never end an episode
+
+
+@dataclass
+class Evaluation:
+    returns: list[float] = field(default_factory=list)
+    lengths: list[int] = field(default_factory=list)
+
+    @property
+    def mean(self) -> float:
+        return statistics.fmean(self.returns)
+
+
+def longest_episode(task: Task, settings: EvalSettings) -> int:
+    return settings.max_steps or task.time_limit or STEPS_WITHOUT_A_TIME_LIMIT
+
+
+def evaluate(
+    policy: Policy, task: Task, settings: EvalSettings, streams: Streams, episodes: int
+) -> Evaluation:
+    """Each episode is played to its end from a seed of its own, so the first n are the same for any count."""
+    result = Evaluation()
+    with streams.as_globals(), closing(task.make()) as env:
+        for number, seed in enumerate(streams.env_seeds(episodes, evaluation=True)):
+            rng = None if settings.deterministic else streams.rng(number)
+            obs, total, length, ended = env.reset(seed=seed)[0], 0.0, 0, False
+            limit = longest_episode(task, settings)
+            while not ended and length < limit:
+                obs, reward, terminated, truncated, _ = env.step(policy(obs, rng))
+                total, length, ended = total + float(reward), length + 1, terminated or truncated
+            if not math.isfinite(total):
+                raise NotFiniteError(f"A reward from {task.id} in evaluation")
+            result.returns.append(total)
+            result.lengths.append(length)
+    return result

@@ -1,0 +1,84 @@
+"""KEY=VALUE words from the command line, in Hydra's grammar."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, QuotedString, RangeSweep
+from hydra.errors import HydraException
+
+from rlbench_cli.errors import UsageError
+
+# Taken as typed: Hydra's grammar would refuse a space, an é or an = in them.
+TEXT_KEYS = {"out", "label", "init_from"}
+MAX_RUNS = 100_000
+
+
+def split(word: str) -> tuple[str, str]:
+    key, equals, text = word.partition("=")
+    if not equals or not all(key.lstrip("+").split(".")):
+        raise UsageError(f"{word!r} is not KEY=VALUE. For example: algo=ppo env=CartPole-v1")
+    return key.lstrip("+"), text
+
+
+def parse(word: str) -> tuple[str, Any]:
+    key, text = split(word)
+    if key in TEXT_KEYS:
+        quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
+        return key, text[1:-1] if quoted else None if text == "null" else text
+    override = _parse(key, text)
+    if override.is_sweep_override():
+        raise UsageError(f"{word} has several values. Use rlb sweep, or write a list as {key}=[{text}].")
+    return key, _plain(override.value())
+
+
+def expand(words: Sequence[str]) -> list[list[str]]:
+    """A sweep's grid, as the words of one `rlb train` command for each run."""
+    keys = [split(word)[0] for word in words]
+    if "seeds" in keys and "seed" in keys:
+        raise UsageError("Give seeds=N (seeds 0 to N-1) or seed=…, not both.")
+    axes = [_axis(*split(word)) for word in dict(zip(keys, words, strict=True)).values()]
+    if (runs := math.prod(len(axis) for axis in axes)) > MAX_RUNS:
+        raise UsageError(f"This sweep has {runs:,} runs; the limit is {MAX_RUNS:,}.")
+    return [list(choice) for choice in itertools.product(*axes)]
+
+
+def _axis(key: str, text: str) -> list[str]:
+    if key == "seeds":
+        if not text.isdecimal() or int(text) < 1:
+            raise UsageError(
+                f"seeds={text} should be a count, such as seeds=5. To choose them, write seed=3,4."
+            )
+        key, text = "seed", f"range({text})"
+    if key in TEXT_KEYS or not (override := _parse(key, text)).is_sweep_override():
+        return [f"{key}={text}"]
+    sweep = override.value()
+    if not (override.is_choice_sweep() or isinstance(sweep, RangeSweep)) or getattr(sweep, "step", 1) == 0:
+        raise UsageError(f"{key}={text}: a sweep takes a list (a,b,c) or range(start,stop,step).")
+    if isinstance(sweep, RangeSweep) and (sweep.stop - sweep.start) / sweep.step > MAX_RUNS:
+        raise UsageError(f"{key}={text} passes the limit of {MAX_RUNS:,} runs in a sweep.")
+    if not (values := list(override.sweep_string_iterator())):
+        raise UsageError(f"{key}={text} has no values.")
+    return [f"{key}={value}" for value in values]
+
+
+@lru_cache(maxsize=1024)
+def _parse(key: str, text: str) -> Override:
+    try:
+        return OverridesParser.create().parse_override(f"key={text}")
+    except HydraException:
+        raise UsageError(
+            f"Cannot read the value in {key}={text}. Text with spaces or symbols needs quotes that reach rlb: "
+            f"\"{key}='…'\"."
+        ) from None
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return value.text if isinstance(value, QuotedString) else value

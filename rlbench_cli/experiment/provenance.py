@@ -1,0 +1,61 @@
+"""What a run was made with: code, libraries and hardware."""
+
+import hashlib
+import platform
+import sys
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import rlbench_cli
+from rlbench_cli.envs.names import family
+from rlbench_cli.experiment.config import RunConfig
+
+PACKAGE = Path(rlbench_cli.__file__).parent
+LIBRARIES = ("torch", "numpy", "numba", "gymnasium", "mujoco", "box2d")
+
+
+def fingerprint(config: RunConfig) -> str:
+    """Of this package, and of the user's own environment, wrapper and agent modules."""
+    names = {config.env.rpartition(":")[0], config.algo.agent.partition(":")[0]}
+    if config.wrappers or not family(config.task.spec):
+        names |= {constructor.__module__ for constructor in config.task.code()}
+    own = (name for name in sorted(names) if name.partition(".")[0] not in ("", "gymnasium", "rlbench_cli"))
+    files = (getattr(sys.modules.get(name), "__file__", None) for name in own)
+    return _digest(_package_digest().encode(), *(Path(file).read_bytes() for file in files if file))
+
+
+@cache
+def _package_digest() -> str:
+    sources = (path for path in sorted(PACKAGE.rglob("*.py")) if path.parent.name != "configs")
+    return _digest(*(path.read_bytes() for path in sources))
+
+
+def _digest(*contents: bytes) -> str:
+    return hashlib.sha256(b"\0".join(contents).replace(b"\r\n", b"\n")).hexdigest()[:12]
+
+
+@cache
+def versions() -> dict[str, str]:
+    installed = {name: found.version for name in LIBRARIES for found in metadata.distributions(name=name)}
+    return {"rlb": rlbench_cli.__version__, "python": platform.python_version(), **installed}
+
+
+@cache
+def available_cores() -> int:
+    """Within the CPU affinity and any container's quota."""
+    from joblib import cpu_count
+
+    return cpu_count()
+
+
+def hardware(device: str) -> dict[str, Any]:
+    from llvmlite.binding import get_host_cpu_name
+
+    found = {"system": platform.system(), "cpu": get_host_cpu_name(), "cores": available_cores()}
+    if device != "cpu":
+        import torch
+
+        found["gpu"] = torch.cuda.get_device_name(device)
+    return found

@@ -1,0 +1,61 @@
+"""Building an agent, afresh or from a stored run."""
+
+import sys
+from pathlib import Path
+
+from rlbench_cli.agents.base import Agent, Job
+from rlbench_cli.envs.ledger import Ledger
+from rlbench_cli.envs.task import Task
+from rlbench_cli.errors import UsageError
+from rlbench_cli.experiment import yaml_files
+from rlbench_cli.experiment.compose import agent_class, validate
+from rlbench_cli.experiment.config import RunConfig
+from rlbench_cli.experiment.evaluate import Evaluation, evaluate
+from rlbench_cli.records import checkpoint
+from rlbench_cli.records.folder import RunFolder, find_runs
+from rlbench_cli.seeds import Streams
+
+
+def build_agent(config: RunConfig, job: Job) -> Agent:
+    agent = agent_class(config.algo.agent)
+    if "torch" in sys.modules:
+        sys.modules["torch"].set_num_threads(1)  # more is slower on small networks, and rounds differently
+    return agent(config.algo, job)
+
+
+def find_weights(path: Path) -> tuple[RunFolder, Path]:
+    """The run and the file that `path` means: a run's folder, a folder of one run, or one saved policy."""
+    path = path.expanduser()
+    if path.is_file() and path.suffix == ".npz":
+        return RunFolder(path.parents[path.parent.name == "policies"]), path
+    runs = find_runs(path)
+    if len(runs) != 1:
+        hint = f" Choose one, such as {runs[0].path}." if runs else " A run's folder holds a run.json."
+        raise UsageError(f"{path} holds {len(runs) or 'no'} runs.{hint}")
+    return runs[0], runs[0].checkpoint
+
+
+def load_agent(path: Path) -> tuple[RunConfig, Agent]:
+    """With its weights and normaliser, ready to play."""
+    folder, weights = find_weights(path)
+    folder.read()  # refuses a newer format
+    config = validate(yaml_files.read(folder.config))
+    job = Job(config.task, Streams(config.seed), Ledger(config.steps))
+    with job.cleanup:
+        agent = build_agent(config, job)
+    checkpoint.load(weights, {"agent": {"model": agent.state["model"]}})
+    return config, agent
+
+
+def final_evaluation(agent: Agent, config: RunConfig, task: Task, episodes: int) -> Evaluation:
+    return evaluate(agent.policy, task, config.eval, Streams(config.seed).child("final evaluation"), episodes)
+
+
+def play(path: Path, episodes: int | None = None, env: str | None = None) -> Evaluation:
+    """By default, the evaluation that the run ended with. `env` is a variant with the same spaces."""
+    config, agent = load_agent(path)
+    task = Task(env, wrappers=list(config.wrappers)) if env else config.task
+    shapes = [(one.observations.size, one.actions.width, one.actions.outputs) for one in (task, config.task)]
+    if shapes[0] != shapes[1] or task.actions.space != config.task.actions.space:
+        raise UsageError(f"{env} does not have the observations and actions of {config.env}.")
+    return final_evaluation(agent, config, task, episodes or config.eval.episodes)

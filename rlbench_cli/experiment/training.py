@@ -1,0 +1,246 @@
+"""Drives an agent through its budget, evaluating, logging and checkpointing on the way."""
+
+import logging
+import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from rlbench_cli.agents.base import Job, Metrics
+from rlbench_cli.engine.options import Engine, resolve_device
+from rlbench_cli.envs.ledger import Ledger
+from rlbench_cli.errors import InterruptedRunError, NotFiniteError, RlbError, RunError, UsageError
+from rlbench_cli.experiment import provenance, yaml_files
+from rlbench_cli.experiment.compose import Plan
+from rlbench_cli.experiment.evaluate import evaluate, longest_episode
+from rlbench_cli.experiment.signals import Stop
+from rlbench_cli.experiment.stored import build_agent, final_evaluation, find_weights
+from rlbench_cli.records import checkpoint
+from rlbench_cli.records.files import write_text, writing
+from rlbench_cli.records.folder import Record
+from rlbench_cli.records.tables import Tables
+from rlbench_cli.seeds import Streams
+
+log = logging.getLogger(__name__)
+
+OnProgress = Callable[[Record], None]
+
+METRIC_ROWS = 500  # at most, however long the run
+INTERIM_EPISODES, INTERIM_SHARE = 5, 0.02  # at most so many, and about this share of the steps between them
+SECONDS_BETWEEN_FLUSHES = 0.25
+SECONDS_BETWEEN_CHECKPOINTS = 60
+
+
+class Every:
+    """Whether a multiple of `period` has been passed since the last call."""
+
+    def __init__(self, period: int, steps: int) -> None:
+        self.period, self.due = period, (steps // period + 1) * period
+
+    def __call__(self, steps: int) -> bool:
+        if steps < self.due:
+            return False
+        self.due = (steps // self.period + 1) * self.period
+        return True
+
+
+class Training:
+    def __init__(self, plan: Plan, stop: Stop, on_progress: OnProgress) -> None:
+        self.plan, self.config, self.stop, self.on_progress = plan, plan.config, stop, on_progress
+        self.folder, self.tables = plan.config.folder, Tables(plan.config.folder.path)
+        self.ledger = Ledger(self.config.steps, self._seconds)
+        self.engine = Engine(resolve_device(self.config.device), self.config.compile)
+        threads = self.config.threads or provenance.available_cores()
+        self.job = Job(self.config.task, Streams(self.config.seed), self.ledger, self.engine, threads)
+        self.saved_seconds = np.zeros(())
+        self.started = time.perf_counter()
+
+    def __enter__(self) -> Self:
+        with self.job.cleanup as cleanup:
+            cleanup.enter_context(self.job.streams.as_globals())
+            self.agent = build_agent(self.config, self.job)
+            self.cleanup = cleanup.pop_all()
+        self.model = {"agent": {"model": self.agent.state["model"]}}
+        if self.config.init_from and not self.folder.checkpoint.exists():
+            self._load_initial_weights()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with self.cleanup:
+            self.job.cleanup.close()
+
+    def train(self, stored: Record | None) -> Record:
+        record = self._begin(stored)
+        try:
+            self._loop(record)
+            self._checkpoint(record)
+            if not self.stop.signal:
+                self._evaluate_finally(record)
+                record.status = "finished"
+                self.folder.write(record)
+                return record
+        except KeyboardInterrupt:
+            pass
+        except Exception as error:
+            if isinstance(error, NotFiniteError) and error.step is None:
+                error.step = self.ledger.steps
+            if not self.stop.signal:  # Ctrl-C also reaches the compiler, whose failure is then no fault
+                record.status, record.error = "failed", str(error) or repr(error)
+                with suppress(RlbError):  # a full disk must not hide the first error
+                    self.folder.write(record)
+                    self.tables.add_episodes(self.ledger.drain())
+                    self.tables.flush()
+                raise
+        record.status = "interrupted"
+        self.folder.write(record)
+        message = f"Stopped, saved at step {record.steps:,}. The same command resumes the run."
+        raise InterruptedRunError(message, self.stop.signal or signal.SIGINT)
+
+    def reevaluate(self, record: Record) -> None:
+        checkpoint.load(self.folder.checkpoint, self.model | {"tables": self.tables})
+        self._evaluate_finally(record)
+
+    @property
+    def _state(self) -> dict[str, object]:
+        # The ledger comes first: restoring environments reads it.
+        return {
+            "ledger": self.ledger,
+            "seconds": self.saved_seconds,
+            "tables": self.tables,
+            "agent": self.agent.state,
+        }
+
+    def _seconds(self) -> float:
+        return time.perf_counter() - self.started - self.engine.compile_seconds
+
+    def _load_initial_weights(self) -> None:
+        try:
+            checkpoint.load(find_weights(Path(str(self.config.init_from)))[1], self.model)
+        except checkpoint.MismatchError as error:
+            raise UsageError(f"init_from: {error}") from None
+
+    def _begin(self, stored: Record | None) -> Record:
+        config = self.config
+        if resuming := self.folder.checkpoint.exists():
+            checkpoint.load(self.folder.checkpoint, self._state)
+        elif stored and stored.steps:
+            raise RunError(
+                f"{self.folder.checkpoint} is missing. Restore it, or pass --again to train afresh."
+            )
+        elif config.init_from:
+            self._load_initial_weights()  # --again may have just moved a checkpoint aside
+
+        made_with = {
+            "device": self.engine.device,
+            "threads": self.job.threads,
+            "code": provenance.fingerprint(config),
+        }
+        record = stored or Record(
+            env=config.env,
+            algo=config.algo.name,
+            label=self.plan.label,
+            overrides=self.plan.overrides,
+            config_hash=config.hash,
+            seed=config.seed,
+            budget=config.steps,
+            eval=config.eval.model_dump(),
+            hardware=provenance.hardware(self.engine.device),
+            versions=provenance.versions(),
+            **made_with,  # type: ignore[arg-type]
+        )
+        record.status, record.error, record.label = "running", None, self.plan.label
+        if stored or resuming:
+            restarted = self.ledger.restarted
+            record.resumes.append({"step": self.ledger.steps, **made_with, "restarted_episodes": restarted})
+            note = f" {restarted} episode(s) in flight could not be restored, and start afresh." * (
+                restarted > 0
+            )
+            log.info("Resuming from step %s.%s", f"{self.ledger.steps:,}", note)
+
+        with writing(self.folder.path):
+            self.folder.path.mkdir(exist_ok=True)
+        write_text(self.folder.config, yaml_files.dump(config.model_dump(mode="json")))
+        self.folder.write(record)
+        self.tables.rewind()
+        self.tables.flush()
+        self.earlier_compile_seconds = record.compile_seconds
+        self.started = time.perf_counter() - float(self.saved_seconds)
+        return record
+
+    def _loop(self, record: Record) -> None:
+        config, ledger = self.config, self.ledger
+        tenth = max(config.steps // 10, 1)
+        eval_period = tenth if config.eval.every is None else config.eval.every or config.steps
+        log_due = Every(-(-config.steps // METRIC_ROWS), ledger.steps)
+        eval_due = Every(eval_period, ledger.steps)
+        save_due = Every(config.checkpoint.every or tenth, ledger.steps)
+        flushed = saved = time.monotonic()
+        self.on_progress(record)
+
+        for metrics in self.agent.train():
+            steps, now = ledger.steps, time.monotonic()
+            if log_due(steps):
+                self._log(metrics)
+            if eval_due(steps) and ledger.remaining:
+                self._evaluate_briefly(eval_period)
+            if self.stop.signal:
+                return
+            overdue = config.checkpoint.every is None and now - saved > SECONDS_BETWEEN_CHECKPOINTS
+            if (scheduled := save_due(steps)) or overdue:
+                self._checkpoint(record)
+                saved = now
+            if scheduled and config.checkpoint.keep and ledger.remaining:
+                self._keep_policy()
+            if now - flushed > SECONDS_BETWEEN_FLUSHES:
+                self.tables.add_episodes(ledger.drain())
+                self.tables.flush()
+                self.on_progress(Record(**vars(record) | self._progress()))
+                flushed = now
+
+    def _progress(self) -> dict[str, object]:
+        return {
+            "steps": self.ledger.steps,
+            "episodes": self.ledger.episodes,
+            "updates": self.agent.updates,
+            "train_score": self.ledger.train_score,
+            "seconds": round(self._seconds(), 3),
+            "compile_seconds": round(self.earlier_compile_seconds + self.engine.compile_seconds, 3),
+        }
+
+    def _log(self, metrics: Metrics) -> None:
+        self.tables.add_metrics({"step": self.ledger.steps, "seconds": round(self._seconds(), 3), **metrics})
+
+    def _checkpoint(self, record: Record) -> None:
+        """`run.json` never claims more than the checkpoint holds."""
+        self.tables.add_episodes(self.ledger.drain())
+        self.saved_seconds[...] = self._seconds()
+        checkpoint.save(self.folder.checkpoint, self._state)
+        vars(record).update(self._progress(), compiled=record.compiled or self.engine.compiled)
+        self.folder.write(record)
+        self.on_progress(record)
+
+    def _keep_policy(self) -> None:
+        with writing(self.folder.policies):
+            self.folder.policies.mkdir(exist_ok=True)
+        checkpoint.save(self.folder.policies / f"step-{self.ledger.steps}.npz", self.model)
+        kept = sorted(self.folder.policies.glob("step-*.npz"), key=lambda path: (len(path.name), path.name))
+        for path in kept[: -self.config.checkpoint.keep]:
+            path.unlink()
+
+    def _evaluate_briefly(self, period: int) -> None:
+        task, settings, step = self.config.task, self.config.eval, self.ledger.steps
+        affordable = int(INTERIM_SHARE * period / longest_episode(task, settings))
+        episodes = max(1, min(affordable, INTERIM_EPISODES, settings.episodes))
+        result = evaluate(
+            self.agent.policy, task, settings, self.job.streams.child(f"evaluation at {step}"), episodes
+        )
+        self.tables.add_evaluation(step, result.returns, result.lengths)
+
+    def _evaluate_finally(self, record: Record) -> None:
+        result = final_evaluation(self.agent, self.config, self.config.task, self.config.eval.episodes)
+        self.tables.set_final_evaluation(record.steps, result.returns, result.lengths)
+        record.eval_score, record.eval = result.mean, self.config.eval.model_dump()

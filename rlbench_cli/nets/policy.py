@@ -1,0 +1,88 @@
+"""A stochastic policy: softmax over discrete actions, or a Gaussian with a state-independent spread."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlbench_cli.envs.task import Task
+from rlbench_cli.errors import NotFiniteError, UsageError
+from rlbench_cli.nets.distributions import Categorical, Gaussian
+from rlbench_cli.nets.mlp import MLP
+from rlbench_cli.ops.dense import Actor, act
+from rlbench_cli.ops.normalize import ObservationNormalizer
+
+
+class PolicyNetwork(MLP):
+    def __init__(
+        self,
+        task: Task,
+        hidden: Sequence[int],
+        activation: str,
+        rng: np.random.Generator,
+        device: str,
+        *,
+        normalize_obs: bool,
+        log_std: float,
+        initial_probs: Sequence[float] | None = None,
+    ) -> None:
+        self.observations, self.actions = task.observations, task.actions
+        self.normalizer = ObservationNormalizer(self.observations.size, normalize_obs)
+        sizes = [self.observations.size, *hidden, self.actions.outputs]
+        log_stds = [] if self.actions.discrete else [log_std] * self.actions.outputs
+        super().__init__(sizes, activation, rng, device, head_gain=0.01, extra=log_stds)
+        if initial_probs is not None:
+            if self.actions.choices.tolist() != [len(initial_probs)]:
+                raise UsageError(
+                    f"algo.initial_probs needs one entry for each action of {self.actions.space}."
+                )
+            self.flat[-len(initial_probs) :] = torch.tensor(initial_probs).log()  # the last layer's bias
+        self.state = {"weights": self.flat, "normalizer": self.normalizer.state}
+
+    def forward(self, weights: list[Tensor], *inputs: Tensor) -> Any:
+        """Normalised observations to π(· | s)."""
+        outputs = super().forward(weights, *inputs)
+        return self.distribution(outputs) if self.actions.discrete else Gaussian(outputs, weights[-1][None])
+
+    def parameters(self, obs: np.ndarray) -> np.ndarray:
+        """π(· | s) for normalised observations, as the rows that `distribution` takes."""
+        outputs = self.predict(obs)
+        if self.actions.discrete:
+            return outputs
+        return np.concatenate([outputs, np.broadcast_to(self._log_std(), outputs.shape)], 1)
+
+    def distribution(self, parameters: Tensor) -> Any:
+        if self.actions.discrete:
+            return Categorical(parameters, self.actions.choices.tolist())
+        return Gaussian(*parameters.chunk(2, 1))
+
+    def mean_kl(self, old_parameters: np.ndarray, obs: np.ndarray) -> float:
+        """KL(old ‖ this policy), averaged over normalised observations."""
+        old, new = (
+            self.distribution(torch.from_numpy(rows)) for rows in (old_parameters, self.parameters(obs))
+        )
+        return float(old.kl(new).mean())
+
+    def actor(self) -> Actor:
+        return Actor(self.numpy(), self.sizes, self.relu, self.normalizer.affine, self.actions.choices)
+
+    def noise(self, rng: np.random.Generator, *shape: int) -> np.ndarray:
+        """What `act` adds to the network's outputs to sample from the policy."""
+        shape = (*shape, self.actions.outputs)
+        if self.actions.discrete:
+            return rng.gumbel(size=shape).astype(np.float32)
+        return rng.standard_normal(shape, np.float32) * np.exp(self._log_std())
+
+    def __call__(self, observation: Any, rng: np.random.Generator | None = None) -> Any:
+        """A raw observation to a valid action: sampled with `rng`, or without it the most likely."""
+        obs = np.array(self.observations.encode(observation), np.float32).reshape(1, -1)
+        noise = self.noise(rng, 1) if rng else np.zeros((1, self.actions.outputs), np.float32)
+        row = np.empty((1, self.actions.width), np.float32)
+        if not act(*self.actor(), obs, noise, row):
+            raise NotFiniteError("The policy's output" if np.isfinite(obs).all() else "An observation")
+        return self.actions.decode(row)[0]
+
+    def _log_std(self) -> np.ndarray:
+        return self.numpy()[-self.actions.outputs :]

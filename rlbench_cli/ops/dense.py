@@ -1,0 +1,112 @@
+"""A dense network's forward pass without torch, whose call alone costs more than this whole pass.
+
+It is the twin of `nets.mlp.MLP.forward`, and a test holds the two equal.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rlbench_cli.ops.jit import kernel
+from rlbench_cli.ops.normalize import standardize
+
+
+class Actor(NamedTuple):
+    """All that choosing an action takes, as arrays that a kernel can read."""
+
+    weights: np.ndarray  # for each layer, its [inputs, outputs] matrix and then its bias
+    sizes: np.ndarray  # the input's width, then each layer's
+    relu: bool  # else tanh
+    affine: np.ndarray  # the observation normaliser
+    choices: np.ndarray  # the options of each discrete action; empty if actions are continuous
+
+
+@kernel(exact=False)
+def _tanh(x: np.float32) -> np.float32:
+    # The [7/6] Padé approximant of tanh(x/2), then the double-angle formula: within 1e-6, and unlike
+    # libm's tanh it vectorises.
+    f = np.float32
+    half = min(max(x, f(-9)), f(9)) * f(0.5)
+    square = half * half
+    top = half * (f(135135) + square * (f(17325) + square * (f(378) + square)))
+    bottom = f(135135) + square * (f(62370) + square * (f(3150) + square * f(28)))
+    return f(2) * top * bottom / (top * top + bottom * bottom)
+
+
+@kernel(exact=False)
+def _layer(x: np.ndarray, weights: np.ndarray, width: int) -> np.ndarray:
+    rows, inputs = x.shape
+    matrix = weights[: (inputs + 1) * width].reshape(inputs + 1, width)  # its last row is the bias
+    y = np.empty((rows, width), np.float32)
+    for row in range(rows):
+        if width < 8:  # too narrow to vectorise along
+            for j in range(width):
+                total = matrix[inputs, j]
+                for i in range(inputs):
+                    total += x[row, i] * matrix[i, j]
+                y[row, j] = total
+            continue
+        for j in range(width):
+            y[row, j] = matrix[inputs, j]
+        for block in range(inputs // 4):  # four inputs at a time saves most loads and stores of y
+            i = 4 * block
+            a, b, c, d = x[row, i], x[row, i + 1], x[row, i + 2], x[row, i + 3]
+            for j in range(width):
+                y[row, j] += (
+                    a * matrix[i, j] + b * matrix[i + 1, j] + c * matrix[i + 2, j] + d * matrix[i + 3, j]
+                )
+        for i in range(inputs - inputs % 4, inputs):
+            a = x[row, i]
+            for j in range(width):
+                y[row, j] += a * matrix[i, j]
+    return y
+
+
+@kernel(exact=False)
+def forward(weights: np.ndarray, sizes: np.ndarray, relu: bool, x: np.ndarray) -> np.ndarray:
+    """[rows, inputs] to [rows, outputs]. Each row's result is independent of the others."""
+    start = 0
+    for layer in range(1, len(sizes)):
+        x = _layer(x, weights[start:], sizes[layer])
+        start += (sizes[layer - 1] + 1) * sizes[layer]
+        if layer < len(sizes) - 1:
+            hidden = x.reshape(-1)
+            for i in range(len(hidden)):
+                hidden[i] = max(hidden[i], np.float32(0)) if relu else _tanh(hidden[i])
+    return x
+
+
+@kernel()
+def act(
+    weights: np.ndarray,
+    sizes: np.ndarray,
+    relu: bool,
+    affine: np.ndarray,
+    choices: np.ndarray,
+    obs: np.ndarray,
+    noise: np.ndarray,
+    actions: np.ndarray,
+) -> bool:
+    """Fill `actions` from the network's outputs plus `noise`; the first arguments are an `Actor`.
+
+    Discrete actions are the largest entry, so Gumbel noise samples a softmax and zero noise is greedy.
+    Returns whether every output was finite.
+    """
+    outputs = forward(weights, sizes, relu, standardize(affine, obs))
+    for row in range(len(obs)):
+        for i in range(outputs.shape[1]):
+            outputs[row, i] += noise[row, i]
+            if not math.isfinite(outputs[row, i]):
+                return False
+            if len(choices) == 0:
+                actions[row, i] = outputs[row, i]
+        first = 0
+        for factor in range(len(choices)):
+            best = first
+            for i in range(first + 1, first + choices[factor]):
+                if outputs[row, i] > outputs[row, best]:
+                    best = i
+            actions[row, factor] = best - first
+            first += choices[factor]
+    return True

@@ -1,0 +1,80 @@
+"""Running statistics that put observations and rewards on a unit scale."""
+
+import math
+
+import numpy as np
+
+from rlbench_cli.ops.jit import kernel
+from rlbench_cli.ops.returns import running_returns
+
+COUNT, MEAN, SQUARES = range(3)  # the rows of a `moments` array
+SHIFT, SCALE, LIMIT = range(3)  # the rows of an `affine` array
+CLIP = 10.0
+
+
+@kernel()
+def update_moments(moments: np.ndarray, rows: np.ndarray) -> None:
+    """Welford's update of each column's count, mean and sum of squared deviations."""
+    for row in range(rows.shape[0]):
+        share = 1 / (moments[COUNT, 0] + 1)
+        for i in range(rows.shape[1]):
+            deviation = rows[row, i] - moments[MEAN, i]
+            moments[COUNT, i] += 1
+            moments[MEAN, i] += deviation * share
+            moments[SQUARES, i] += deviation * (rows[row, i] - moments[MEAN, i])
+
+
+@kernel()
+def _fit(moments: np.ndarray, rows: np.ndarray, affine: np.ndarray) -> None:
+    update_moments(moments, rows)
+    for i in range(rows.shape[1]):
+        affine[SHIFT, i] = moments[MEAN, i]
+        affine[SCALE, i] = 1 / math.sqrt(moments[SQUARES, i] / moments[COUNT, i] + 1e-8)
+
+
+@kernel()
+def standardize(affine: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    out = np.empty(rows.shape, np.float32)
+    for row in range(rows.shape[0]):
+        for i in range(rows.shape[1]):
+            value = (rows[row, i] - affine[SHIFT, i]) * affine[SCALE, i]
+            out[row, i] = min(max(value, -affine[LIMIT, i]), affine[LIMIT, i])
+    return out
+
+
+class ObservationNormalizer:
+    """(x - mean) / std, clipped to ±10. The identity when it is off."""
+
+    def __init__(self, size: int, enabled: bool) -> None:
+        self.enabled = enabled
+        self.moments = np.zeros((3, size))
+        self.affine = np.repeat(np.array([[0], [1], [CLIP if enabled else np.inf]], np.float32), size, 1)
+        self.state = {"moments": self.moments, "affine": self.affine}
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        return standardize(self.affine, rows) if self.enabled else rows
+
+    def update(self, rows: np.ndarray) -> None:
+        if self.enabled:
+            _fit(self.moments, rows, self.affine)
+
+
+class RewardScaler:
+    """Divides rewards by the running standard deviation of the discounted return."""
+
+    def __init__(self, num_envs: int, gamma: float, enabled: bool) -> None:
+        self.gamma, self.enabled = gamma, enabled
+        self.moments = np.zeros((3, 1))
+        self.carried = np.zeros(num_envs)
+
+    @property
+    def scale(self) -> float:
+        count, mean, squares = self.moments[:, 0].tolist()
+        # The mean's small share keeps a return that never varies from being divided by zero.
+        return (math.sqrt(squares / count + (mean / 10) ** 2) if count else 0.0) or 1.0
+
+    def __call__(self, rewards: np.ndarray, ended: np.ndarray) -> np.ndarray:
+        if not self.enabled:
+            return rewards
+        update_moments(self.moments, running_returns(rewards, ended, self.gamma, self.carried).reshape(-1, 1))
+        return rewards / self.scale

@@ -1,0 +1,40 @@
+"""Independent random streams, each named by a run's seed and a purpose."""
+
+import random
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Streams:
+    seed: int
+    path: tuple[int, ...] = ()
+
+    def child(self, name: str | int) -> "Streams":
+        return Streams(self.seed, (*self.path, zlib.crc32(str(name).encode())))
+
+    def rng(self, name: str | int) -> np.random.Generator:
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=self.child(name).path))
+
+    def env_seeds(self, count: int, *, evaluation: bool = False) -> list[int]:
+        """Even for training and odd for evaluation, so that the two never meet; below 2**31, for any
+        simulator. The first n are the same whatever the count."""
+        draws = self.rng("evaluation envs" if evaluation else "envs").integers(2**30, size=count)
+        return (2 * draws + evaluation).tolist()
+
+    @contextmanager
+    def as_globals(self) -> Iterator[None]:
+        """Seed `random` and `np.random` for a while: hand-written environments often draw from them."""
+        before = random.getstate(), np.random.get_state()
+        seed = int(self.rng("globals").integers(2**32))
+        random.seed(seed)
+        np.random.seed(seed ^ 1)  # both are Mersenne Twisters
+        try:
+            yield
+        finally:
+            random.setstate(before[0])
+            np.random.set_state(before[1])
