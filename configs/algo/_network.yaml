@@ -1,13 +1,5 @@
-# What every neural policy gradient has.
-lr: 3e-4
-lr_schedule: linear  # to zero at the end of the budget; or constant
-gamma: 0.99
-hidden: [64, 64]  # the policy and the critic each have their own layers
-activation: tanh
+# What every sampled policy gradient has.
+defaults: [_policy, _self_]
 initial_log_std: -0.5  # of continuous actions, whose bounds are at ±1
-initial_probs: null  # of discrete actions. null: uniform
-entropy_weight: 0.0
-max_grad_norm: 0.5
-adam_eps: 1e-5
 normalize_obs: true
 normalize_rewards: true  # by the running standard deviation of the discounted return

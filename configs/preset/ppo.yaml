@@ -1,4 +1,5 @@
 # By family, then by task within it. Tuned on seeds from 1000.
+defaults: [_learning, _self_]
 classic_control:
   steps: 300_000
   algo: {num_envs: 8, rollout_steps: 128, minibatch_size: 256, lr: 2e-3}

@@ -1,6 +1,6 @@
 """What a run gives an agent, and what it asks of one."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
@@ -10,6 +10,7 @@ import numpy as np
 from rlbench_cli.engine.options import Engine
 from rlbench_cli.envs.batch import EnvBatch
 from rlbench_cli.envs.ledger import Ledger
+from rlbench_cli.envs.spaces import Observations
 from rlbench_cli.envs.task import Task
 from rlbench_cli.seeds import Streams
 from rlbench_cli.settings import AlgoSettings
@@ -26,8 +27,9 @@ class Job:
     threads: int = 1
     cleanup: ExitStack = field(default_factory=ExitStack)  # closed when the run ends
 
-    def envs(self, count: int) -> EnvBatch:
-        batch = EnvBatch(self.task, count, self.streams, self.ledger, self.threads)
+    def envs(self, count: int, observations: Observations | None = None) -> EnvBatch:
+        observations = observations or self.task.observations
+        batch = EnvBatch(self.task, count, self.streams, self.ledger, self.threads, observations)
         return self.cleanup.enter_context(closing(batch))
 
 
@@ -35,8 +37,13 @@ class Policy(Protocol):
     def __call__(self, observation: Any, rng: np.random.Generator | None = None) -> Any:
         """A raw observation to a valid action: sampled with `rng`, or without it the most likely."""
 
+    def probabilities(self, observation: Any) -> np.ndarray:
+        """Of each Discrete action, when sampled."""
+
 
 class Agent(Protocol):
+    """One that does not take every environment also has a static `obstacle(task)`, which says why or is None."""
+
     Settings: ClassVar[type[AlgoSettings]]
 
     policy: Policy
@@ -49,5 +56,5 @@ class Agent(Protocol):
     @property
     def updates(self) -> int: ...
 
-    def train(self) -> Iterator[Metrics]:
+    def train(self) -> Generator[Metrics]:
         """Spend the ledger's budget. At each yield `state` is complete: a run may stop and resume there."""

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
+from torch import Tensor
 
 from rlbench_cli.agents.base import Job
 from rlbench_cli.engine.learner import Learner, Loss, Network
 from rlbench_cli.envs.rollout import Rollout
-from rlbench_cli.errors import UsageError
+from rlbench_cli.errors import RunError, UsageError
 from rlbench_cli.nets.mlp import MLP
 from rlbench_cli.nets.policy import PolicyNetwork
 from rlbench_cli.ops.normalize import RewardScaler
@@ -18,21 +19,26 @@ from rlbench_cli.ops.returns import lambda_returns
 from rlbench_cli.settings import AlgoSettings, Count, Fraction, NonNegative, Positive
 
 MAX_ROLLOUT_NUMBERS = 2**30  # observations × their size: 4 GB a copy
+MAX_EPISODE_STEPS = 1_000_000  # for those that wait for an episode's end
+EPISODE_CHUNK = 128
+
+NumEnvs = Annotated[Count, Field(le=4096)]
 
 
-class NetworkSettings(AlgoSettings):
+class PolicySettings(AlgoSettings):
     lr: Positive
     lr_schedule: Literal["linear", "constant"]
     gamma: Fraction
     hidden: Annotated[list[Annotated[Count, Field(le=8192)]], Field(max_length=16)]
     activation: Literal["tanh", "relu"]
-    initial_log_std: Annotated[float, Field(ge=-10, le=5)]
     initial_probs: list[Positive] | None
     entropy_weight: NonNegative
     max_grad_norm: Positive | None
     adam_eps: Positive
-    normalize_obs: bool
-    normalize_rewards: bool
+
+    def decay(self, progress: float) -> float:
+        """What the schedule leaves of a step size."""
+        return 1 - progress if self.lr_schedule == "linear" else 1.0
 
     @model_validator(mode="after")
     def _probabilities(self) -> Self:
@@ -41,8 +47,14 @@ class NetworkSettings(AlgoSettings):
         return self
 
 
+class NetworkSettings(PolicySettings):
+    initial_log_std: Annotated[float, Field(ge=-10, le=5)]
+    normalize_obs: bool
+    normalize_rewards: bool
+
+
 class RolloutSettings(NetworkSettings):
-    num_envs: Annotated[Count, Field(le=4096)]
+    num_envs: NumEnvs
     rollout_steps: Count
     gae_lambda: Fraction
 
@@ -69,11 +81,16 @@ def value_network(settings: NetworkSettings, job: Job, extra_inputs: int = 0) ->
     return MLP(sizes, settings.activation, job.streams.rng("value"), job.engine.device)
 
 
-def adam(
-    settings: NetworkSettings, job: Job, loss: Loss, updates: int, rows: int, **networks: Network
-) -> Learner:
-    limits = {"max_grad_norm": settings.max_grad_norm, "adam_eps": settings.adam_eps}
-    return Learner(job.engine, loss, networks, updates=updates, rows=rows, **limits)  # type: ignore[arg-type]
+def adam(settings: PolicySettings, job: Job, loss: Loss, updates: int, rows: int, **networks: Network) -> Learner:
+    return Learner(job.engine, loss, networks, updates, rows, settings.max_grad_norm, settings.adam_eps)
+
+
+def standardized(advantages: Tensor) -> Tensor:
+    return (advantages - advantages.mean()) / (advantages.std() + 1e-8) if len(advantages) > 1 else advantages
+
+
+def value_loss(nets: Any, batch: Any, knobs: Any) -> tuple[Tensor, dict[str, Tensor]]:
+    return (nets.value(batch.obs)[:, 0] - batch.returns).square().mean(), {}
 
 
 @dataclass
@@ -86,12 +103,11 @@ class Batch:
     next_obs: np.ndarray
     rewards: np.ndarray  # scaled, [steps, envs]
     decay: float  # what the schedule leaves of a step size
+    first_times: np.ndarray  # how far into its episode each environment was at the first row
 
     def returns(self, next_values: np.ndarray, gamma: float, lam: float) -> np.ndarray:
         ends = self.rollout.terminated, self.rollout.truncated
-        return lambda_returns(
-            self.rewards, next_values.reshape(self.rewards.shape), *ends, gamma, lam
-        ).ravel()
+        return lambda_returns(self.rewards, next_values.reshape(self.rewards.shape), *ends, gamma, lam).ravel()
 
     def targets(self, critic: MLP, gamma: float, lam: float) -> tuple[np.ndarray, np.ndarray]:
         """V(s) and the λ-returns; their difference is GAE (Schulman et al., 2016, eq. 16)."""
@@ -122,17 +138,38 @@ class Experience:
     def rollouts(self, steps: int) -> Iterator[Batch]:
         """Until the budget is spent. A last, shorter rollout is played but not handed out."""
         envs = self.envs.count
-        if min(steps * envs, self.ledger.budget) * self.policy.observations.size > MAX_ROLLOUT_NUMBERS:
-            raise UsageError(
-                f"A rollout of {envs} × {steps:,} steps passes the limit of 4 GB of observations."
-            )
+        self._check_size(steps * envs)
         while length := min(steps, self.ledger.remaining // envs):
-            progress = self.ledger.progress
+            progress, times = self.ledger.progress, self.envs.lengths.copy()
             rollout = self.envs.collect(self.policy.actor(), self.policy.noise(self.rng, length, envs))
             if length == steps:
-                yield self._prepare(rollout, progress)
+                yield self._prepare(rollout, progress, times)
 
-    def _prepare(self, rollout: Rollout, progress: float) -> Batch:
+    def episodes(self, steps: int) -> Iterator[tuple[Batch, np.ndarray]]:
+        """From one environment, whole episodes that add up to at least `steps`, and each row's time in its own.
+
+        The budget may cut the last batch short; that is played but not handed out.
+        """
+        self._check_size(steps)
+        while True:
+            progress, first = self.ledger.progress, self.ledger.steps
+            pieces, times = [], []
+            while self.ledger.steps - first < steps or self.envs.lengths[0]:
+                if not (length := min(EPISODE_CHUNK, self.ledger.remaining)):
+                    return
+                if (elapsed := int(self.envs.lengths[0])) > MAX_EPISODE_STEPS:
+                    raise RunError(f"An episode has passed {MAX_EPISODE_STEPS:,} steps. Set max_episode_steps.")
+                noise = self.policy.noise(self.rng, length, 1)
+                pieces.append(self.envs.collect(self.policy.actor(), noise, stop_at_end=True))
+                times.append(elapsed + np.arange(len(pieces[-1].rewards)))
+            rollout = Rollout(*map(np.concatenate, zip(*pieces, strict=True)))
+            yield self._prepare(rollout, progress, times[0][:1]), np.concatenate(times)
+
+    def _check_size(self, steps: int) -> None:
+        if min(steps, self.ledger.budget) * self.envs.observations.size > MAX_ROLLOUT_NUMBERS:
+            raise UsageError(f"A rollout of {steps:,} steps passes the limit of 4 GB of observations.")
+
+    def _prepare(self, rollout: Rollout, progress: float, times: np.ndarray) -> Batch:
         normalizer, rows = self.policy.normalizer, rollout.rewards.size
         obs = rollout.obs.reshape(rows, -1)
         batch = Batch(
@@ -141,7 +178,8 @@ class Experience:
             rollout.actions.reshape(rows, -1),
             normalizer(rollout.next_obs.reshape(rows, -1)),
             self.scaler(rollout.rewards, rollout.terminated | rollout.truncated),
-            decay=1 - progress if self.settings.lr_schedule == "linear" else 1.0,
+            self.settings.decay(progress),
+            times,
         )
         normalizer.update(obs)  # only now, so that the batch is exactly what the policy saw
         return batch

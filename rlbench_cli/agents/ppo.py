@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from rlbench_cli.agents.base import Job, Metrics
-from rlbench_cli.agents.on_policy import Experience, RolloutSettings, adam, policy_network, value_network
+from rlbench_cli.agents.on_policy import Experience, RolloutSettings, adam, policy_network, standardized, value_network
 from rlbench_cli.ops.returns import explained_variance
 from rlbench_cli.settings import Count, NonNegative, Positive
 
@@ -35,9 +35,7 @@ class PPO:
         self.kl_weight = np.array(settings.initial_kl_weight)  # β
 
         rows = min(settings.minibatch_size, settings.batch_size)
-        updates = (
-            job.ledger.budget // settings.batch_size * settings.epochs * math.ceil(settings.batch_size / rows)
-        )
+        updates = job.ledger.budget // settings.batch_size * settings.epochs * math.ceil(settings.batch_size / rows)
         self.learner = adam(settings, job, self.loss, updates, rows, policy=self.policy, value=self.value)
         self.state = {
             "model": self.experience.model(value=self.value),
@@ -53,9 +51,7 @@ class PPO:
 
     def loss(self, nets: Any, batch: Any, knobs: Any) -> tuple[Tensor, dict[str, Tensor]]:
         policy, old_policy = nets.policy(batch.obs), self.policy.distribution(batch.old_policy)
-        advantages = batch.advantages
-        if self.settings.normalize_advantages and len(advantages) > 1:
-            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        advantages = standardized(batch.advantages) if self.settings.normalize_advantages else batch.advantages
 
         ratio = (policy.log_prob(batch.actions) - old_policy.log_prob(batch.actions)).exp()  # eq. 6
         kl = old_policy.kl(policy).mean()

@@ -1,5 +1,6 @@
 """The `rlb` command."""
 
+import gc
 import logging
 import sys
 from typing import Annotated
@@ -7,16 +8,15 @@ from typing import Annotated
 import typer
 
 from rlbench_cli import __version__
-from rlbench_cli.cli import evaluate, listing, report, show_config, sweep, train
+from rlbench_cli.cli import evaluate, listing, report, show_config, solve, sweep, train
 from rlbench_cli.errors import RlbError
 
-app = typer.Typer(
-    no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False, rich_markup_mode=None
-)
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False, rich_markup_mode=None)
 app.command("train")(train.train)
 app.command("sweep")(sweep.sweep)
 app.command("report")(report.report)
 app.command("eval")(evaluate.evaluate)
+app.command("solve")(solve.solve)
 app.command("list")(listing.list_names)
 app.command("config")(show_config.show_config)
 
@@ -29,9 +29,7 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Train reinforcement-learning agents and turn seeded runs into benchmark tables.
 
@@ -45,6 +43,7 @@ class _Messages(logging.Handler):
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # importing torch otherwise spends a quarter of its time in the collector
     log = logging.getLogger("rlbench_cli")
     log.setLevel(logging.INFO)
     log.addHandler(_Messages())
@@ -54,3 +53,5 @@ def main() -> None:
     except RlbError as error:
         log.error("%s%s", "Error: " * (error.exit_code <= 2), error)
         sys.exit(error.exit_code)
+    finally:
+        gc.freeze()  # and so would exiting

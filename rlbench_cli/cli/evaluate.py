@@ -22,7 +22,5 @@ def evaluate(
     if as_json:
         print(json.dumps({"returns": returns, "lengths": result.lengths, "mean": result.mean}))
         return
-    print(
-        f"mean return  {result.mean:,.6g}  ({len(returns)} episodes, {min(returns):,.6g} to {max(returns):,.6g})"
-    )
+    print(f"mean return  {result.mean:,.6g}  ({len(returns)} episodes, {min(returns):,.6g} to {max(returns):,.6g})")
     print(f"mean length  {statistics.fmean(result.lengths):,.1f}")

@@ -13,9 +13,7 @@ class Metric(StrEnum):
 
 
 Words = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", show_default=False)]
-ConfigFile = Annotated[
-    Path | None, typer.Option("--config", help="A YAML file, applied before the command line.")
-]
+ConfigFile = Annotated[Path | None, typer.Option("--config", help="A YAML file, applied before the command line.")]
 ConfigDir = Annotated[Path | None, typer.Option(help="A folder with your own algo/, env/ and preset/ files.")]
 Reuse = Annotated[bool, typer.Option("--reuse", help="Take a stored run even if other code made it.")]
 Again = Annotated[bool, typer.Option("--again", help="Move a stored run aside and train afresh.")]

@@ -16,9 +16,7 @@ class Format(StrEnum):
 
 
 def report(
-    paths: Annotated[
-        list[Path] | None, typer.Argument(help="Folders of runs.", show_default="results/runs")
-    ] = None,
+    paths: Annotated[list[Path] | None, typer.Argument(help="Folders of runs.", show_default="results/runs")] = None,
     metric: MetricOption = Metric.eval,
     format: Format = Format.terminal,
 ) -> None:

@@ -28,13 +28,9 @@ def train(
     with progress(plan.config.steps) as show:
         record = run(plan, IfStored(reuse, again), Stop().listen(), lambda now: show(now.steps, _note(now)))
 
-    compiling = (
-        f", after {record.compile_seconds:.0f} s of compiling" if record.compile_seconds >= 0.5 else ""
-    )
+    compiling = f", after {record.compile_seconds:.0f} s of compiling" if record.compile_seconds >= 0.5 else ""
     print(f"{record.label} on {record.env}, seed {record.seed}")
-    print(
-        f"eval score   {_score(record.eval_score)}  (final policy, {record.eval['episodes']} unseen episodes)"
-    )
+    print(f"eval score   {_score(record.eval_score)}  (final policy, {record.eval['episodes']} unseen episodes)")
     print(f"train score  {_score(record.train_score)}  (last {min(record.episodes, 100)} training episodes)")
     print(f"speed        {_rate(record)}  ({record.steps:,} steps in {record.seconds:.1f} s{compiling})")
     print(f"folder       {plan.config.folder.path}")

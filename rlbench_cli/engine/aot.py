@@ -34,9 +34,7 @@ OPTIONS = {
 def compiled(
     function: Callable[..., Sequence[Tensor]], buffers: list[Tensor], engine: Engine
 ) -> Callable[[], Sequence[Tensor]]:
-    machine = (
-        f"{torch.__version__} {platform.system()} {platform.libc_ver()} {get_host_cpu_features().flatten()}"
-    )
+    machine = f"{torch.__version__} {platform.system()} {platform.libc_ver()} {get_host_cpu_features().flatten()}"
     recipe = f"{signature(function, buffers)} {machine}".encode() + Path(__file__).read_bytes()
     library = cache_dir() / "updates" / f"{hashlib.sha256(recipe).hexdigest()[:24]}.so"
     if not library.exists():
@@ -49,10 +47,10 @@ def compiled(
         engine.compile_seconds += time.perf_counter() - started
     try:
         # The public loader imports all of Inductor, and unpacks a copy that kill -9 would leave behind.
-        runner = torch._C._aoti.AOTIModelContainerRunnerCpu(str(library), 1)  # type: ignore[call-arg]
+        runner = torch._C._aoti.AOTIModelContainerRunnerCpu(str(library), 1)
     except RuntimeError as error:
         raise RunError(f"The cached update {library} does not load ({error}). Delete it.") from None
-    return partial(runner.run, buffers)  # type: ignore[attr-defined]
+    return partial(runner.run, buffers)
 
 
 def _matmul(left: Tensor, right: Tensor) -> Any:
@@ -74,9 +72,7 @@ def _build(function: Callable[..., Sequence[Tensor]], buffers: list[Tensor], lib
     with tempfile.TemporaryDirectory(dir=library.parent) as scratch, warnings.catch_warnings(action="ignore"):
         options = {**OPTIONS, "aot_inductor.output_path": f"{scratch}/update.so"}
         try:
-            built = torch._inductor.aot_compile(
-                torch.export.export(graph, copies).module(), copies, options=options
-            )
+            built = torch._inductor.aot_compile(torch.export.export(graph, copies).module(), copies, options=options)
         except (BackendCompilerFailed, CppCompileError, InvalidCxxCompiler) as error:
             reason = "\n".join(str(error).splitlines()[-12:])
             raise RunError(f"The update did not compile. compile=false runs it eagerly.\n{reason}") from None

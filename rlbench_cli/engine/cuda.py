@@ -6,9 +6,7 @@ import torch
 from torch import Tensor
 
 
-def graphed(
-    function: Callable[..., Sequence[Tensor]], buffers: list[Tensor]
-) -> Callable[[], Sequence[Tensor]]:
+def graphed(function: Callable[..., Sequence[Tensor]], buffers: list[Tensor]) -> Callable[[], Sequence[Tensor]]:
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.device(buffers[0].device):
         stream = torch.cuda.Stream()

@@ -1,8 +1,9 @@
 """From a loss to an update: minibatch selection, backward pass, gradient clipping and Adam, as one program."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import chain
 from types import SimpleNamespace
 from typing import Any, Protocol
 
@@ -11,13 +12,14 @@ import torch
 from torch import Tensor
 
 from rlbench_cli.engine.options import Engine
-from rlbench_cli.engine.program import Program, Tensors
+from rlbench_cli.engine.program import Program, Tensors, leaves
 from rlbench_cli.errors import NotFiniteError
 
 Metrics = dict[str, float]
 # (networks, minibatch, knobs), each a namespace by name, to the loss and its diagnostics.
 Loss = Callable[[Any, Any, Any], tuple[Tensor, Tensors]]
 MAX_METRICS = 16
+ADAM_BETAS = 0.9, 0.999
 
 
 class Network(Protocol):
@@ -41,14 +43,12 @@ class Learner:
         engine: Engine,
         loss: Loss,
         networks: Mapping[str, Network],
-        *,
         updates: int,
         rows: int,
         max_grad_norm: float | None,
         adam_eps: float,
-        adam_betas: Sequence[float] = (0.9, 0.999),
     ) -> None:
-        self.loss, self.networks, self.rows, self.betas = loss, networks, rows, adam_betas
+        self.loss, self.networks, self.rows = loss, networks, rows
         self.constants = {"adam_eps": adam_eps, "max_grad_norm": max_grad_norm or math.inf}
         self.state = {"steps": torch.zeros(1, dtype=torch.float64, device=engine.device)}
         for name, network in networks.items():
@@ -96,17 +96,11 @@ class Learner:
             batch = {name: column.index_select(0, chosen) for name, column in batch.items()}
             tensors["cursor"].add_(1)
 
-        weights = {
-            name: [part.detach().requires_grad_() for part in network.unflatten(tensors[name])]
-            for name, network in self.networks.items()
-        }
+        weights = {name: leaves(network.unflatten(tensors[name])) for name, network in self.networks.items()}
         networks = {name: partial(network.forward, weights[name]) for name, network in self.networks.items()}
         loss, diagnostics = self.loss(*(SimpleNamespace(**part) for part in (networks, batch, knobs)))
-        leaves = [leaf for parts in weights.values() for leaf in parts]
-        pieces = iter(torch.autograd.grad(loss, leaves, materialize_grads=True))
-        gradients = {
-            name: torch.cat([next(pieces).reshape(-1) for _ in parts]) for name, parts in weights.items()
-        }
+        pieces = iter(torch.autograd.grad(loss, [*chain(*weights.values())], materialize_grads=True))
+        gradients = {name: torch.cat([next(pieces).reshape(-1) for _ in parts]) for name, parts in weights.items()}
 
         norm = torch.stack([gradient.square().sum() for gradient in gradients.values()]).sum().sqrt()
         clipping = (knobs["max_grad_norm"] / (norm + 1e-6)).clamp(max=1)
@@ -119,7 +113,7 @@ class Learner:
 
     def _adam(self, tensors: Tensors, gradients: Tensors, knobs: Tensors) -> None:
         """Kingma and Ba (2015), algorithm 1."""
-        beta1, beta2 = self.betas
+        beta1, beta2 = ADAM_BETAS
         steps = tensors["steps"].add_(1)
         # Stacking makes the compiler work these out once, not again for every parameter.
         corrections = torch.cat([1 / (1 - beta1**steps), (1 - beta2**steps).rsqrt()]).float()

@@ -13,6 +13,14 @@ from rlbench_cli.engine.options import Engine
 Tensors = dict[str, Tensor]
 
 
+def leaves(weights: Sequence[Tensor]) -> list[Tensor]:
+    return [weight.detach().requires_grad_() for weight in weights]
+
+
+def flat_gradient(scalar: Tensor, weights: Sequence[Tensor]) -> Tensor:
+    return torch.cat([piece.reshape(-1) for piece in torch.autograd.grad(scalar, weights)])
+
+
 class Program:
     """`function(tensors)` may change its tensors in place, and returns a list of results.
 

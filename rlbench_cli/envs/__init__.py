@@ -1,1 +1,6 @@
-"""Gymnasium environments, stepped as a batch that returns real transitions."""
+"""Gymnasium environments, stepped as a batch that returns real transitions.
+
+Importing this package registers the `rlb/` environments.
+"""
+
+from rlbench_cli.envs import textbook as textbook

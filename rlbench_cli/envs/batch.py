@@ -2,6 +2,8 @@
 
 import json
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ import numpy as np
 from rlbench_cli.envs import locomotion
 from rlbench_cli.envs.ledger import LENGTH, RETURN, STEP, Ledger
 from rlbench_cli.envs.rollout import Rollout
+from rlbench_cli.envs.spaces import Observations
 from rlbench_cli.envs.task import Task
 from rlbench_cli.errors import NotFiniteError
 from rlbench_cli.ops.dense import Actor, act
@@ -19,10 +22,12 @@ LONGEST_RESTORABLE_EPISODE = 100_000
 
 
 class EnvBatch:
-    def __init__(self, task: Task, count: int, streams: Streams, ledger: Ledger, threads: int = 1) -> None:
-        self.task, self.ledger, self.count = task, ledger, count
+    def __init__(
+        self, task: Task, count: int, streams: Streams, ledger: Ledger, threads: int, observations: Observations
+    ) -> None:
+        self.task, self.ledger, self.count, self.observations = task, ledger, count, observations
         self.envs = [task.make() for _ in range(count)]
-        self.obs = np.zeros((count, task.observations.size), np.float32)
+        self.obs = np.zeros((count, observations.size), np.float32)
         self.returns = np.zeros(count)  # of the episodes in flight
         self.lengths = np.zeros(count, np.int64)
         # Each episode's actions so far, and its generator as it was before the reset (None for the first).
@@ -31,7 +36,7 @@ class EnvBatch:
         self._generators: list[Any] = [None] * count
         self._seeds = streams.env_seeds(count)
         for index, env in enumerate(self.envs):
-            self.obs[index] = task.observations.encode(env.reset(seed=self._seeds[index])[0])
+            self.obs[index] = observations.encode(env.reset(seed=self._seeds[index])[0])
         self.fast = locomotion.Stepper(task, self.envs, threads) if locomotion.covers(task) else None
 
     def collect(self, actor: Actor, noise: np.ndarray, stop_at_end: bool = False) -> Rollout:
@@ -42,38 +47,41 @@ class EnvBatch:
         assert self.count == 1 or not stop_at_end
         rollout = Rollout.zeros(len(noise), self.count, self.obs.shape[1], self.task.actions.width)
         if self.fast:
-            played, ok = self.fast.play(
-                actor, noise, rollout, self.obs, self.lengths, self._reset, stop_at_end
-            )
+            played, ok = self.fast.play(actor, noise, rollout, self.obs, self.lengths, self._reset, stop_at_end)
         else:
-            played, ok = self._play(actor, noise, rollout, stop_at_end)
-        if played < len(noise):
+            played, ok = self._play(partial(act, *actor), noise, rollout, stop_at_end)
+        return self._enter(rollout, played, ok)
+
+    def step(self, actions: np.ndarray) -> Rollout:
+        """One step with given actions, for an agent that chooses them itself."""
+        rollout = Rollout.zeros(1, self.count, self.obs.shape[1], self.task.actions.width)
+        rollout.actions[0] = actions
+        return self._enter(rollout, *self._play(lambda *_: True, rollout.actions, rollout, stop_at_end=False))
+
+    def _enter(self, rollout: Rollout, played: int, ok: bool) -> Rollout:
+        """Check what was played, and put it in the ledger."""
+        if played < len(rollout.rewards):
             rollout = rollout.head(played)
         episodes, fault = _account(*rollout, self.returns, self.lengths, self._history)
         if fault >= 0:
             source = "An observation" if math.isfinite(rollout.rewards.flat[fault]) else "A reward"
             raise NotFiniteError(f"{source} from {self.task.id}", self.ledger.steps + fault + 1)
         if not ok:
-            source = (
-                "The policy's output"
-                if np.isfinite(self.obs).all()
-                else f"An observation from {self.task.id}"
-            )
+            source = "The policy's output" if np.isfinite(self.obs).all() else f"An observation from {self.task.id}"
             raise NotFiniteError(source, self.ledger.steps + played * self.count + 1)
         self.ledger.add(played * self.count, episodes)
         return rollout
 
-    def _play(self, actor: Actor, noise: np.ndarray, rollout: Rollout, stop_at_end: bool) -> tuple[int, bool]:
+    def _play(
+        self, choose: Callable[..., bool], noise: np.ndarray, rollout: Rollout, stop_at_end: bool
+    ) -> tuple[int, bool]:
         """The path for any environment: the steps played, and whether the policy stayed finite."""
-        observations, decode = self.task.observations, self.task.actions.decode
-        encode = None if observations.is_vector else observations.encode
+        decode, encode = self.task.actions.decode, None if self.observations.is_vector else self.observations.encode
         steps = [env.step for env in self.envs]
         # Each observation is written once, to next_obs. Resets go on top, and are sorted out at the end.
         obs, finals, rewards, ok = self.obs, [], [], True
-        for t, (noise_now, actions, next_obs) in enumerate(
-            zip(noise, rollout.actions, rollout.next_obs, strict=True)
-        ):
-            if not (ok := act(*actor, obs, noise_now, actions)):
+        for t, (noise_now, actions, next_obs) in enumerate(zip(noise, rollout.actions, rollout.next_obs, strict=True)):
+            if not (ok := choose(obs, noise_now, actions)):
                 break
             obs = next_obs
             for index, action in enumerate(decode(actions)):
@@ -96,7 +104,7 @@ class EnvBatch:
     def _reset(self, index: int) -> np.ndarray:
         env = self.envs[index]
         self._generators[index] = getattr(getattr(env.np_random, "bit_generator", None), "state", {})
-        return self.task.observations.encode(env.reset()[0])
+        return self.observations.encode(env.reset()[0])
 
     def close(self) -> None:
         if self.fast:
@@ -125,7 +133,7 @@ class EnvBatch:
             total, ended = 0.0, False
             for action in self.task.actions.decode(actions) if len(actions) == length else []:
                 seen, reward, terminated, truncated, _ = env.step(action)
-                self.obs[index], total = self.task.observations.encode(seen), total + float(reward)
+                self.obs[index], total = self.observations.encode(seen), total + float(reward)
                 if ended := terminated or truncated:
                     break
             same = np.array_equal(self.obs[index], saved["obs"][index]) and total == saved["returns"][index]

@@ -43,9 +43,7 @@ class Ledger:
         """The episodes finished since the last call."""
         episodes, self._unwritten = np.concatenate([np.zeros((0, 4)), *self._unwritten]), []
         self.episodes += len(episodes)
-        self._recent = np.append(self._recent, episodes[-TRAIN_SCORE_EPISODES:, RETURN])[
-            -TRAIN_SCORE_EPISODES:
-        ]
+        self._recent = np.append(self._recent, episodes[-TRAIN_SCORE_EPISODES:, RETURN])[-TRAIN_SCORE_EPISODES:]
         return episodes
 
     def save(self) -> dict[str, np.ndarray]:

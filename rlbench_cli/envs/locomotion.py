@@ -68,8 +68,7 @@ class Stepper:
         bodies: list[Any] = [env.unwrapped for env in envs]
         self.rules, self.limit = _rules(task, bodies[0]), task.time_limit
         self.physics = [
-            (body.model._address, body.data._address, body.data.qpos, body.data.qvel, body.data.ctrl)
-            for body in bodies
+            (body.model._address, body.data._address, body.data.qpos, body.data.qvel, body.data.ctrl) for body in bodies
         ]
         self.threads = min(threads, len(envs))
         self.pool = ThreadPoolExecutor(max(self.threads - 1, 1))
@@ -95,9 +94,7 @@ class Stepper:
             for index in waiting:
                 t, left, ok = 0, self.limit - lengths[index], True
                 while ok and t < len(noise):
-                    t, ok = _advance(
-                        actor, noise, rollout, obs, index, t, left, self.rules, *self.physics[index]
-                    )
+                    t, ok = _advance(actor, noise, rollout, obs, index, t, left, self.rules, *self.physics[index])
                     if ok and (rollout.terminated[t - 1, index] or rollout.truncated[t - 1, index]):
                         obs[index], left = reset(index), self.limit
                         if stop_at_end:
@@ -157,9 +154,7 @@ def _advance(
             healthy &= min_state < qvel[i] < max_state
         for i in range(obs.shape[1]):
             rollout.obs[t, env, i] = obs[0, i]
-            obs[0, i] = (
-                qpos[i + 1] if i < joints - 1 else min(max(qvel[i - joints + 1], -speed_limit), speed_limit)
-            )
+            obs[0, i] = qpos[i + 1] if i < joints - 1 else min(max(qvel[i - joints + 1], -speed_limit), speed_limit)
             rollout.next_obs[t, env, i] = obs[0, i]
         gain = forward_weight * ((qpos[0] - x_before) / dt) + (bonus if healthy else last_bonus)
         rollout.rewards[t, env] = gain - np.float32(control_weight) * effort

@@ -22,8 +22,8 @@ FAMILIES = {
     "gymnasium.envs.classic_control": "classic_control",
     "gymnasium.envs.box2d": "box2d",
     "gymnasium.envs.mujoco": "mujoco",
-    "gymnasium.envs.toy_text": "toy_text",
-    "rlbench_cli.envs.textbook": "textbook",
+    "gymnasium.envs.toy_text": "finite",
+    "rlbench_cli.envs.textbook": "finite",
 }
 
 

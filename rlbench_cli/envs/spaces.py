@@ -1,5 +1,6 @@
 """Gymnasium's spaces to the flat float32 rows that networks read and write, and back."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -41,17 +42,29 @@ class Actions:
             self.decode = lambda rows: rows.astype(space.dtype).reshape(-1, *space.shape)
         elif isinstance(space, spaces.Box):
             self.decode = _box_decoder(space)
+            self._limit = np.where(_bounded(space).ravel(), 1, np.inf).astype(np.float32)
         else:
             raise UsageError(f"Actions must be Discrete, Box, MultiDiscrete or MultiBinary, not {space}.")
-        self.discrete = len(self.choices) > 0
+        self.discrete, self._offsets = len(self.choices) > 0, np.cumsum(self.choices) - self.choices
         self.width = len(self.choices) or spaces.flatdim(space)  # of a row
         self.outputs = int(self.choices.sum()) or self.width  # of a policy network
 
+    def features(self, rows: np.ndarray) -> np.ndarray:
+        """Actions as a network's input: one-hot, or clipped as the environment received them."""
+        if not self.discrete:
+            return np.clip(rows, -self._limit, self._limit)
+        marks = np.zeros((len(rows), self.outputs), np.float32)
+        np.put_along_axis(marks, rows.astype(np.int64) + self._offsets, 1, 1)
+        return marks
+
+
+def _bounded(space: spaces.Box) -> np.ndarray:
+    # A bound near its dtype's limit is a way to write "none", and such a dimension is not rescaled.
+    return (np.abs(space.low.astype(np.float64)) < 1e9) & (np.abs(space.high.astype(np.float64)) < 1e9)
+
 
 def _box_decoder(space: spaces.Box) -> Callable[[np.ndarray], np.ndarray]:
-    low, high = space.low.astype(np.float64), space.high.astype(np.float64)
-    # A bound near its dtype's limit is a way to write "none", and such a dimension is not rescaled.
-    bounded = (np.abs(low) < 1e9) & (np.abs(high) < 1e9)
+    low, high, bounded = space.low.astype(np.float64), space.high.astype(np.float64), _bounded(space)
     lower, upper = np.where(bounded, low, -1), np.where(bounded, high, 1)
     centre, radius = (upper + lower) / 2, (upper - lower) / 2
     whole = not np.issubdtype(space.dtype, np.floating)
@@ -61,3 +74,39 @@ def _box_decoder(space: spaces.Box) -> Callable[[np.ndarray], np.ndarray]:
         return (actions.round() if whole else actions).astype(space.dtype)
 
     return decode
+
+
+class StateIndex(Observations):
+    """A discrete observation as one number, for a table. Tuples, dicts and integer boxes count as discrete."""
+
+    def __init__(self, space: Space) -> None:
+        self.space, self.size, self.is_vector = space, 1, False
+        self.count, self.encode = _indexer(space)
+
+
+def _indexer(space: Space) -> tuple[int, Callable[[Any], int]]:
+    """The number of values in a space, and the position of one among them. TypeError if it is not discrete."""
+    if isinstance(space, spaces.Discrete):
+        start = int(space.start)
+        return int(space.n), lambda value: int(value) - start
+    parts: dict[Any, Space]
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        parts = dict(space.spaces) if isinstance(space, spaces.Dict) else dict(enumerate(space.spaces))
+    elif isinstance(space, spaces.MultiDiscrete):
+        parts = {at: spaces.Discrete(space.nvec[at], start=space.start[at]) for at in np.ndindex(space.shape)}
+    elif isinstance(space, spaces.MultiBinary):
+        parts = dict.fromkeys(np.ndindex(space.shape), spaces.Discrete(2))
+    elif isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.integer) and space.is_bounded():
+        low, high = space.low.astype(np.int64), space.high.astype(np.int64)
+        parts = {at: spaces.Discrete(high[at] - low[at] + 1, start=low[at]) for at in np.ndindex(space.shape)}
+    else:
+        raise TypeError(f"{space} is not discrete")
+    digits = [(key, *_indexer(part)) for key, part in parts.items()]
+
+    def encode(value: Any) -> int:
+        value, index = np.asarray(value) if space.shape is not None else value, 0
+        for key, count, position in digits:
+            index = index * count + position(value[key])
+        return index
+
+    return math.prod(count for _, count, _ in digits), encode

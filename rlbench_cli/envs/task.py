@@ -5,7 +5,7 @@ import inspect
 import logging
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from typing import Any
 
@@ -54,6 +54,10 @@ class Task:
     def actions(self) -> Actions:
         return Actions(self.example.action_space)
 
+    def has_spaces_of(self, other: "Task") -> bool:
+        """Whether a policy for one can play the other. The bounds of observations may differ."""
+        return self.observations.size == other.observations.size and self.actions.space == other.actions.space
+
     def code(self) -> list[Callable[..., Any]]:
         """The constructors of the environment and of each wrapper."""
         entry = self.spec.entry_point
@@ -90,7 +94,9 @@ class Task:
         return env
 
     def _wrappers(self) -> list[tuple[Callable[..., gym.Env], dict[str, Any]]]:
-        entries = ({entry: {}} if isinstance(entry, str) else entry for entry in self.wrappers)
+        entries: Iterator[dict[str, Any]] = (
+            {entry: {}} if isinstance(entry, str) else entry for entry in self.wrappers
+        )
         return [(_find_wrapper(name), keywords) for entry in entries for name, keywords in entry.items()]
 
 

@@ -27,8 +27,8 @@ class Plan:
 
 
 def compose(words: Sequence[str], config_file: Path | None = None, config_dir: Path | None = None) -> Plan:
-    layers = [_nest(key, value) for key, value in yaml_files.read(config_file).items()] if config_file else []
-    layers += [_nest(*overrides.parse(word)) for word in words]
+    layers = [nest(key, value) for key, value in yaml_files.read(config_file).items()] if config_file else []
+    layers += [nest(*overrides.parse(word)) for word in words]
     layers = [layer | {"algo": {"name": layer["algo"]}} if _names_algo(layer) else layer for layer in layers]
     user: Tree = reduce(merge, layers, {})
 
@@ -41,7 +41,7 @@ def compose(words: Sequence[str], config_file: Path | None = None, config_dir: P
         raise UsageError(f"Unknown algorithm {name}. {suggest(str(name), algos)}")
     algo = yaml_files.read_group("algo", name, config_dir) if name in algos else {}
 
-    env = _environment(str(user.pop("env")), config_dir)
+    env = environment(str(user.pop("env")), config_dir)
     preset = user["algo"].get("preset", algo.get("preset")) if name in algos else None
     layers = [yaml_files.run_defaults(), {"algo": algo}, *_presets(preset, env["env"], config_dir)]
     tuned = reduce(merge, layers)
@@ -52,8 +52,8 @@ def compose(words: Sequence[str], config_file: Path | None = None, config_dir: P
 def validate(tree: Tree) -> RunConfig:
     if not isinstance(tree.get("algo"), dict):
         raise UsageError("The config has no `algo` section.")
-    settings = _check(agent_class(tree["algo"].get("agent")).Settings, tree["algo"], "algo.")
-    return _check(RunConfig, tree | {"algo": settings}, "")
+    settings = check_section(agent_class(tree["algo"].get("agent")).Settings, tree["algo"], "algo.")
+    return check_section(RunConfig, tree | {"algo": settings}, "")
 
 
 def agent_class(target: object) -> type[Agent]:
@@ -72,11 +72,12 @@ def _names_algo(layer: Tree) -> bool:
     return not isinstance(layer.get("algo", {}), dict)
 
 
-def _nest(key: object, value: Any) -> Tree:
+def nest(key: object, value: Any) -> Tree:
     return reduce(lambda inner, part: {part: inner}, reversed(str(key).split(".")), value)
 
 
-def _environment(name: str, config_dir: Path | None) -> Tree:
+def environment(name: str, config_dir: Path | None) -> Tree:
+    """The keys that `env=NAME` sets."""
     if name not in (files := yaml_files.group_files("env", config_dir)):
         find_spec(name, also_known=list(files))
         return {"env": name}
@@ -96,24 +97,23 @@ def _environment(name: str, config_dir: Path | None) -> Tree:
 
 
 def _presets(name: str | None, env: str, config_dir: Path | None) -> list[Tree]:
-    """The layers for the environment's family and for the environment itself."""
+    """The layers for any environment, for this one's family, and for this one."""
     if name is None:
         return []
     spec = find_spec(env)
-    general = dict(yaml_files.read_group("preset", name, config_dir).get(family(spec) or "other", {}))
-    return [general, general.pop("tasks", {}).get(spec.name, {})]
+    preset = yaml_files.read_group("preset", name, config_dir)
+    general = dict(preset.get(family(spec) or "other", {}))
+    return [preset.get("any", {}), general, general.pop("tasks", {}).get(spec.name, {})]
 
 
-def _check(model: type[Model], tree: Tree, prefix: str) -> Model:
+def check_section(model: type[Model], tree: Tree, prefix: str) -> Model:
     try:
         return model.model_validate(tree)
     except ValidationError as invalid:
         problems: dict[str, list[str]] = {}
         for error in invalid.errors():
             section, path, rest = model, prefix, [str(part) for part in error["loc"]]
-            while len(rest) > 1 and hasattr(
-                inner := section.model_fields[rest[0]].annotation, "model_fields"
-            ):
+            while len(rest) > 1 and hasattr(inner := section.model_fields[rest[0]].annotation, "model_fields"):
                 section, path, rest = inner, f"{path}{rest[0]}.", rest[1:]  # type: ignore[assignment]
             if error["type"] == "extra_forbidden":
                 raise UsageError(_unknown_key(rest[0], section, path)) from None
@@ -136,9 +136,7 @@ def _unknown_key(key: str, section: type[BaseModel], path: str) -> str:
 
 def _leaves(tree: Tree, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in tree.items():
-        yield from (
-            _leaves(value, f"{prefix}{key}.") if isinstance(value, dict) else [(f"{prefix}{key}", value)]
-        )
+        yield from (_leaves(value, f"{prefix}{key}.") if isinstance(value, dict) else [(f"{prefix}{key}", value)])
 
 
 def _label(config: RunConfig, tuned: Tree) -> str:

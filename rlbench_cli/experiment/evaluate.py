@@ -28,9 +28,7 @@ def longest_episode(task: Task, settings: EvalSettings) -> int:
     return settings.max_steps or task.time_limit or STEPS_WITHOUT_A_TIME_LIMIT
 
 
-def evaluate(
-    policy: Policy, task: Task, settings: EvalSettings, streams: Streams, episodes: int
-) -> Evaluation:
+def evaluate(policy: Policy, task: Task, settings: EvalSettings, streams: Streams, episodes: int) -> Evaluation:
     """Each episode is played to its end from a seed of its own, so the first n are the same for any count."""
     result = Evaluation()
     with streams.as_globals(), closing(task.make()) as env:

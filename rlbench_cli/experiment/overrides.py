@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, QuotedString, RangeSweep
+from hydra.core.override_parser.types import Override, QuotedString
 from hydra.errors import HydraException
 
 from rlbench_cli.errors import UsageError
@@ -49,16 +49,14 @@ def expand(words: Sequence[str]) -> list[list[str]]:
 def _axis(key: str, text: str) -> list[str]:
     if key == "seeds":
         if not text.isdecimal() or int(text) < 1:
-            raise UsageError(
-                f"seeds={text} should be a count, such as seeds=5. To choose them, write seed=3,4."
-            )
+            raise UsageError(f"seeds={text} should be a count, such as seeds=5. To choose them, write seed=3,4.")
         key, text = "seed", f"range({text})"
     if key in TEXT_KEYS or not (override := _parse(key, text)).is_sweep_override():
         return [f"{key}={text}"]
-    sweep = override.value()
-    if not (override.is_choice_sweep() or isinstance(sweep, RangeSweep)) or getattr(sweep, "step", 1) == 0:
+    sweep: Any = override.value()
+    if not (override.is_choice_sweep() or override.is_range_sweep()) or getattr(sweep, "step", 1) == 0:
         raise UsageError(f"{key}={text}: a sweep takes a list (a,b,c) or range(start,stop,step).")
-    if isinstance(sweep, RangeSweep) and (sweep.stop - sweep.start) / sweep.step > MAX_RUNS:
+    if override.is_range_sweep() and (sweep.stop - sweep.start) / sweep.step > MAX_RUNS:
         raise UsageError(f"{key}={text} passes the limit of {MAX_RUNS:,} runs in a sweep.")
     if not (values := list(override.sweep_string_iterator())):
         raise UsageError(f"{key}={text} has no values.")

@@ -69,7 +69,5 @@ def run(plan: Plan, if_stored: IfStored, stop: Stop, on_progress: OnProgress = l
         changed = config.model_dump(include={"label", "eval"}, mode="json")
         write_text(folder.config, yaml_files.dump(yaml_files.read(folder.config) | changed))
         folder.write(record)
-        log.info(
-            "This run is already finished; nothing was trained. Its label and evaluation are up to date."
-        )
+        log.info("This run is already finished; nothing was trained. Its label and evaluation are up to date.")
         return record

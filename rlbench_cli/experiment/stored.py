@@ -16,7 +16,22 @@ from rlbench_cli.records.folder import RunFolder, find_runs
 from rlbench_cli.seeds import Streams
 
 
+def check_fit(config: RunConfig) -> None:
+    """Refuse an environment that the algorithm cannot take, naming those that can."""
+    task = config.task
+    _ = task.observations, task.actions
+
+    def obstacle(agent: str) -> str | None:
+        return getattr(agent_class(agent), "obstacle", lambda task: None)(task)
+
+    if reason := obstacle(config.algo.agent):
+        algos = {name: yaml_files.read_group("algo", name) for name in yaml_files.group_files("algo")}
+        fitting = ", ".join(name for name, algo in algos.items() if not obstacle(algo["agent"]))
+        raise UsageError(f"{config.algo.name} {reason}, so it cannot learn {config.env}. These can: {fitting}.")
+
+
 def build_agent(config: RunConfig, job: Job) -> Agent:
+    check_fit(config)
     agent = agent_class(config.algo.agent)
     if "torch" in sys.modules:
         sys.modules["torch"].set_num_threads(1)  # more is slower on small networks, and rounds differently
@@ -55,7 +70,6 @@ def play(path: Path, episodes: int | None = None, env: str | None = None) -> Eva
     """By default, the evaluation that the run ended with. `env` is a variant with the same spaces."""
     config, agent = load_agent(path)
     task = Task(env, wrappers=list(config.wrappers)) if env else config.task
-    shapes = [(one.observations.size, one.actions.width, one.actions.outputs) for one in (task, config.task)]
-    if shapes[0] != shapes[1] or task.actions.space != config.task.actions.space:
+    if not task.has_spaces_of(config.task):
         raise UsageError(f"{env} does not have the observations and actions of {config.env}.")
     return final_evaluation(agent, config, task, episodes or config.eval.episodes)

@@ -15,6 +15,7 @@ from rlbench_cli.experiment import provenance
 from rlbench_cli.experiment.compose import Plan
 from rlbench_cli.experiment.run import IfStored, check, is_done, run
 from rlbench_cli.experiment.signals import Stop
+from rlbench_cli.experiment.stored import check_fit
 from rlbench_cli.processes import become_worker, signals_held
 from rlbench_cli.records.folder import BusyError, Record
 
@@ -33,8 +34,8 @@ class Outcome:
 
 def unfinished(plans: Sequence[Plan], if_stored: IfStored) -> list[Plan]:
     """Checks every plan, so that a mistake in the last does not wait for the first to train."""
-    for task in {(plan.config.env, plan.config.hash): plan.config.task for plan in plans}.values():
-        _ = task.observations, task.actions
+    for config in {plan.config.hash: plan.config for plan in plans}.values():
+        check_fit(config)
     return [plan for plan in plans if not is_done(plan, check(plan, if_stored))]
 
 
@@ -46,7 +47,7 @@ def sweep(plans: Sequence[Plan], if_stored: IfStored, on_progress: Callable[[int
     context = multiprocessing.get_context("spawn")
     steps = context.RawArray("q", len(plans))
     stop = Stop().listen(then=_stop_workers)
-    failed, warned = 0, set()
+    failed, warned = 0, set[str]()
 
     with ProcessPoolExecutor(workers, context, _start_worker, (steps,)) as pool:
         with signals_held():
@@ -62,9 +63,7 @@ def sweep(plans: Sequence[Plan], if_stored: IfStored, on_progress: Callable[[int
                 if outcome.busy:  # another command is training it: look again after the others
                     pending[pool.submit(_work, plans[index], replace(if_stored, again=False), index)] = index
                 elif outcome.record:
-                    log.info(
-                        "%s: eval %.1f in %.0f s", name, outcome.record.eval_score, outcome.record.seconds
-                    )
+                    log.info("%s: eval %.1f in %.0f s", name, outcome.record.eval_score, outcome.record.seconds)
                 elif not stop.signal:
                     log.error("%s failed: %s", name, outcome.error)
                     failed += 1
@@ -117,9 +116,7 @@ def _work(plan: Plan, if_stored: IfStored, index: int) -> Outcome:
     if _worker.stop.signal:
         return outcome
     try:
-        outcome.record = run(
-            plan, if_stored, _worker.stop, lambda now: _worker.steps.__setitem__(index, now.steps)
-        )
+        outcome.record = run(plan, if_stored, _worker.stop, lambda now: _worker.steps.__setitem__(index, now.steps))
     except BusyError:
         outcome.busy = True
         time.sleep(POLL_SECONDS)

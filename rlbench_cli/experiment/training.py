@@ -3,10 +3,10 @@
 import logging
 import signal
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -76,7 +76,8 @@ class Training:
     def train(self, stored: Record | None) -> Record:
         record = self._begin(stored)
         try:
-            self._loop(record)
+            with closing(self.agent.train()) as training:
+                self._loop(training, record)
             self._checkpoint(record)
             if not self.stop.signal:
                 self._evaluate_finally(record)
@@ -128,9 +129,7 @@ class Training:
         if resuming := self.folder.checkpoint.exists():
             checkpoint.load(self.folder.checkpoint, self._state)
         elif stored and stored.steps:
-            raise RunError(
-                f"{self.folder.checkpoint} is missing. Restore it, or pass --again to train afresh."
-            )
+            raise RunError(f"{self.folder.checkpoint} is missing. Restore it, or pass --again to train afresh.")
         elif config.init_from:
             self._load_initial_weights()  # --again may have just moved a checkpoint aside
 
@@ -156,9 +155,7 @@ class Training:
         if stored or resuming:
             restarted = self.ledger.restarted
             record.resumes.append({"step": self.ledger.steps, **made_with, "restarted_episodes": restarted})
-            note = f" {restarted} episode(s) in flight could not be restored, and start afresh." * (
-                restarted > 0
-            )
+            note = f" {restarted} episode(s) in flight could not be restored, and start afresh." * (restarted > 0)
             log.info("Resuming from step %s.%s", f"{self.ledger.steps:,}", note)
 
         with writing(self.folder.path):
@@ -171,7 +168,7 @@ class Training:
         self.started = time.perf_counter() - float(self.saved_seconds)
         return record
 
-    def _loop(self, record: Record) -> None:
+    def _loop(self, training: Iterator[Metrics], record: Record) -> None:
         config, ledger = self.config, self.ledger
         tenth = max(config.steps // 10, 1)
         eval_period = tenth if config.eval.every is None else config.eval.every or config.steps
@@ -181,7 +178,7 @@ class Training:
         flushed = saved = time.monotonic()
         self.on_progress(record)
 
-        for metrics in self.agent.train():
+        for metrics in training:
             steps, now = ledger.steps, time.monotonic()
             if log_due(steps):
                 self._log(metrics)
@@ -201,7 +198,7 @@ class Training:
                 self.on_progress(Record(**vars(record) | self._progress()))
                 flushed = now
 
-    def _progress(self) -> dict[str, object]:
+    def _progress(self) -> dict[str, Any]:
         return {
             "steps": self.ledger.steps,
             "episodes": self.ledger.episodes,
@@ -235,9 +232,7 @@ class Training:
         task, settings, step = self.config.task, self.config.eval, self.ledger.steps
         affordable = int(INTERIM_SHARE * period / longest_episode(task, settings))
         episodes = max(1, min(affordable, INTERIM_EPISODES, settings.episodes))
-        result = evaluate(
-            self.agent.policy, task, settings, self.job.streams.child(f"evaluation at {step}"), episodes
-        )
+        result = evaluate(self.agent.policy, task, settings, self.job.streams.child(f"evaluation at {step}"), episodes)
         self.tables.add_evaluation(step, result.returns, result.lengths)
 
     def _evaluate_finally(self, record: Record) -> None:

@@ -5,6 +5,7 @@ Each is described by one [batch, parameters] tensor, so an old policy can be sto
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import Self
 
 import torch
@@ -20,15 +21,12 @@ class Categorical:
         self.parts = [part.log_softmax(1) for part in logits.split(list(choices), 1)]
         self.log_probs = self.parts[0] if len(choices) == 1 else torch.cat(self.parts, 1)
 
-    def one_hot(self, actions: Tensor) -> Tensor:
-        marks = [
-            actions[:, factor, None] == torch.arange(part.shape[1], device=part.device)
-            for factor, part in enumerate(self.parts)
-        ]
-        return (marks[0] if len(marks) == 1 else torch.cat(marks, 1)).float()
-
     def log_prob(self, actions: Tensor) -> Tensor:
-        return (self.log_probs * self.one_hot(actions)).sum(1)
+        chosen = (
+            part * (actions[:, factor, None] == torch.arange(part.shape[1], device=part.device))
+            for factor, part in enumerate(self.parts)
+        )
+        return reduce(torch.add, (part.sum(1) for part in chosen))
 
     def entropy(self) -> Tensor:
         return -(self.log_probs.exp() * self.log_probs).sum(1)
@@ -36,6 +34,11 @@ class Categorical:
     def kl(self, other: Self) -> Tensor:
         """KL(self ‖ other)."""
         return (self.log_probs.exp() * (self.log_probs - other.log_probs)).sum(1)
+
+    def fisher_product(self, change: Tensor) -> Tensor:
+        """Each row's Fisher matrix, diag(p) - ppᵀ, times a change of its logits."""
+        pairs = zip((part.exp() for part in self.parts), change.split([p.shape[1] for p in self.parts], 1), strict=True)
+        return torch.cat([p * (d - (p * d).sum(1, keepdim=True)) for p, d in pairs], 1)
 
 
 class Gaussian:
@@ -55,3 +58,8 @@ class Gaussian:
         """KL(self ‖ other)."""
         spread = (2 * self.log_std).exp() + (self.mean - other.mean).square()
         return (other.log_std - self.log_std + 0.5 * spread * (-2 * other.log_std).exp() - 0.5).sum(1)
+
+    def fisher_product(self, change: Tensor) -> Tensor:
+        """Each row's Fisher matrix, diag(1/σ², 2), times a change of its mean and log σ."""
+        of_mean, of_log_std = change.chunk(2, 1)
+        return torch.cat([of_mean * (-2 * self.log_std).exp(), 2 * of_log_std], 1)

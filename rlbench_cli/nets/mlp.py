@@ -54,7 +54,7 @@ class MLP:
 
     def numpy(self) -> np.ndarray:
         """On the CPU a view of the parameters; else a copy."""
-        return self.flat.numpy(force=True)
+        return self.flat.numpy() if self.flat.is_cpu else self.flat.cpu().numpy()
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
         """The last layer's outputs, with no gradient and no torch."""

@@ -9,10 +9,11 @@ from torch import Tensor
 
 from rlbench_cli.envs.task import Task
 from rlbench_cli.errors import NotFiniteError, UsageError
+from rlbench_cli.nets.acting import act_once, encode_one
 from rlbench_cli.nets.distributions import Categorical, Gaussian
 from rlbench_cli.nets.mlp import MLP
 from rlbench_cli.ops.dense import Actor, act
-from rlbench_cli.ops.normalize import ObservationNormalizer
+from rlbench_cli.ops.normalize import ObservationNormalizer, identity
 
 
 class PolicyNetwork(MLP):
@@ -24,21 +25,19 @@ class PolicyNetwork(MLP):
         rng: np.random.Generator,
         device: str,
         *,
-        normalize_obs: bool,
-        log_std: float,
+        normalize_obs: bool = False,
+        log_std: float = 0.0,
         initial_probs: Sequence[float] | None = None,
     ) -> None:
-        self.observations, self.actions = task.observations, task.actions
-        self.normalizer = ObservationNormalizer(self.observations.size, normalize_obs)
-        sizes = [self.observations.size, *hidden, self.actions.outputs]
+        self.task, self.actions = task, task.actions
+        self.normalizer = ObservationNormalizer(task.observations.size, normalize_obs)
+        sizes = [task.observations.size, *hidden, self.actions.outputs]
         log_stds = [] if self.actions.discrete else [log_std] * self.actions.outputs
         super().__init__(sizes, activation, rng, device, head_gain=0.01, extra=log_stds)
         if initial_probs is not None:
             if self.actions.choices.tolist() != [len(initial_probs)]:
-                raise UsageError(
-                    f"algo.initial_probs needs one entry for each action of {self.actions.space}."
-                )
-            self.flat[-len(initial_probs) :] = torch.tensor(initial_probs).log()  # the last layer's bias
+                raise UsageError(f"algo.initial_probs needs one entry for each action of {self.actions.space}.")
+            self.flat[-len(initial_probs) :] = self.flat.new_tensor(initial_probs).log()  # the last layer's bias
         self.state = {"weights": self.flat, "normalizer": self.normalizer.state}
 
     def forward(self, weights: list[Tensor], *inputs: Tensor) -> Any:
@@ -46,8 +45,13 @@ class PolicyNetwork(MLP):
         outputs = super().forward(weights, *inputs)
         return self.distribution(outputs) if self.actions.discrete else Gaussian(outputs, weights[-1][None])
 
-    def parameters(self, obs: np.ndarray) -> np.ndarray:
+    def outputs(self, weights: list[Tensor], obs: Tensor) -> Tensor:
         """π(· | s) for normalised observations, as the rows that `distribution` takes."""
+        outputs = super().forward(weights, obs)
+        return outputs if self.actions.discrete else torch.cat([outputs, weights[-1].expand_as(outputs)], 1)
+
+    def parameters(self, obs: np.ndarray) -> np.ndarray:
+        """`outputs` at today's weights, without torch."""
         outputs = self.predict(obs)
         if self.actions.discrete:
             return outputs
@@ -60,9 +64,7 @@ class PolicyNetwork(MLP):
 
     def mean_kl(self, old_parameters: np.ndarray, obs: np.ndarray) -> float:
         """KL(old ‖ this policy), averaged over normalised observations."""
-        old, new = (
-            self.distribution(torch.from_numpy(rows)) for rows in (old_parameters, self.parameters(obs))
-        )
+        old, new = (self.distribution(torch.from_numpy(rows)) for rows in (old_parameters, self.parameters(obs)))
         return float(old.kl(new).mean())
 
     def actor(self) -> Actor:
@@ -75,14 +77,19 @@ class PolicyNetwork(MLP):
             return rng.gumbel(size=shape).astype(np.float32)
         return rng.standard_normal(shape, np.float32) * np.exp(self._log_std())
 
+    def sample(self, obs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Rows of actions for normalised observations."""
+        rows = np.empty((len(obs), self.actions.width), np.float32)
+        if not act(*self.actor()._replace(affine=identity(obs.shape[1])), obs, self.noise(rng, len(obs)), rows):
+            raise NotFiniteError("The policy's output")
+        return rows
+
     def __call__(self, observation: Any, rng: np.random.Generator | None = None) -> Any:
-        """A raw observation to a valid action: sampled with `rng`, or without it the most likely."""
-        obs = np.array(self.observations.encode(observation), np.float32).reshape(1, -1)
-        noise = self.noise(rng, 1) if rng else np.zeros((1, self.actions.outputs), np.float32)
-        row = np.empty((1, self.actions.width), np.float32)
-        if not act(*self.actor(), obs, noise, row):
-            raise NotFiniteError("The policy's output" if np.isfinite(obs).all() else "An observation")
-        return self.actions.decode(row)[0]
+        return act_once(self.task, self.actor(), observation, self.noise(rng, 1) if rng else None)
+
+    def probabilities(self, observation: Any) -> np.ndarray:
+        logits = self.predict(self.normalizer(encode_one(self.task, observation)))[0]
+        return torch.from_numpy(logits).double().softmax(0).numpy()
 
     def _log_std(self) -> np.ndarray:
         return self.numpy()[-self.actions.outputs :]

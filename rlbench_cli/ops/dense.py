@@ -53,9 +53,7 @@ def _layer(x: np.ndarray, weights: np.ndarray, width: int) -> np.ndarray:
             i = 4 * block
             a, b, c, d = x[row, i], x[row, i + 1], x[row, i + 2], x[row, i + 3]
             for j in range(width):
-                y[row, j] += (
-                    a * matrix[i, j] + b * matrix[i + 1, j] + c * matrix[i + 2, j] + d * matrix[i + 3, j]
-                )
+                y[row, j] += a * matrix[i, j] + b * matrix[i + 1, j] + c * matrix[i + 2, j] + d * matrix[i + 3, j]
         for i in range(inputs - inputs % 4, inputs):
             a = x[row, i]
             for j in range(width):

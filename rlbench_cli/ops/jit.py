@@ -22,15 +22,15 @@ def _kernel_cache() -> str:
 _CACHE = _kernel_cache()
 
 
-def kernel(*, exact: bool = True) -> Callable[[Function], Function]:
+def kernel(*, exact: bool = True, inline: bool = False) -> Callable[[Function], Function]:
     """Compiled on first use, cached on disk and run without the GIL. Unless `exact`, it may fuse and
-    reorder arithmetic; NaN and infinity always propagate."""
-    fastmath = False if exact else {"contract", "reassoc"}
+    reorder arithmetic; NaN and infinity always propagate. `inline` is for a helper of a very tight loop."""
+    options = {"fastmath": False if exact else {"contract", "reassoc"}, "forceinline": inline}
 
     def decorate(function: Function) -> Function:
         users_cache, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
         try:
-            return numba.njit(function, cache=True, nogil=True, error_model="numpy", fastmath=fastmath)
+            return numba.njit(function, cache=True, nogil=True, error_model="numpy", **options)
         finally:
             numba.config.CACHE_DIR = users_cache
 

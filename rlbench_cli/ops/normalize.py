@@ -42,20 +42,24 @@ def standardize(affine: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return out
 
 
+def identity(size: int, limit: float = math.inf) -> np.ndarray:
+    return np.repeat(np.array([[0], [1], [limit]], np.float32), size, 1)
+
+
 class ObservationNormalizer:
     """(x - mean) / std, clipped to ±10. The identity when it is off."""
 
     def __init__(self, size: int, enabled: bool) -> None:
-        self.enabled = enabled
+        self.enabled, self.frozen = enabled, False
         self.moments = np.zeros((3, size))
-        self.affine = np.repeat(np.array([[0], [1], [CLIP if enabled else np.inf]], np.float32), size, 1)
+        self.affine = identity(size, CLIP if enabled else math.inf)
         self.state = {"moments": self.moments, "affine": self.affine}
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         return standardize(self.affine, rows) if self.enabled else rows
 
     def update(self, rows: np.ndarray) -> None:
-        if self.enabled:
+        if self.enabled and not self.frozen:
             _fit(self.moments, rows, self.affine)
 
 
@@ -63,7 +67,7 @@ class RewardScaler:
     """Divides rewards by the running standard deviation of the discounted return."""
 
     def __init__(self, num_envs: int, gamma: float, enabled: bool) -> None:
-        self.gamma, self.enabled = gamma, enabled
+        self.gamma, self.enabled, self.frozen = gamma, enabled, False
         self.moments = np.zeros((3, 1))
         self.carried = np.zeros(num_envs)
 
@@ -76,5 +80,6 @@ class RewardScaler:
     def __call__(self, rewards: np.ndarray, ended: np.ndarray) -> np.ndarray:
         if not self.enabled:
             return rewards
-        update_moments(self.moments, running_returns(rewards, ended, self.gamma, self.carried).reshape(-1, 1))
+        if not self.frozen:
+            update_moments(self.moments, running_returns(rewards, ended, self.gamma, self.carried).reshape(-1, 1))
         return rewards / self.scale

@@ -76,9 +76,7 @@ class RunFolder:
         try:
             stored = json.loads(path.read_bytes())
             if stored["format"] > FORMAT:
-                raise UsageError(
-                    f"{path} has format {stored['format']}, and needs a newer rlb than this one."
-                )
+                raise UsageError(f"{path} has format {stored['format']}, and needs a newer rlb than this one.")
             return Record(**{key.name: stored[key.name] for key in fields(Record)})
         except (FileNotFoundError, NotADirectoryError):
             return None

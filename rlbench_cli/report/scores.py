@@ -72,9 +72,7 @@ def tabulate(folders: Iterable[RunFolder], metric: str) -> list[Row]:
             if record.status == "finished" and score is not None:
                 scores.append(score)
             else:
-                missing[
-                    {"failed": "failed", "finished": "without an episode"}.get(record.status, "unfinished")
-                ] += 1
+                missing[{"failed": "failed", "finished": "without an episode"}.get(record.status, "unfinished")] += 1
         label = records[0].label + _distinction(key, [other for other in groups if other[:3] == key[:3]])
         rows.append(Row(records[0].env, label, len(scores), records[0].budget, estimate(scores), +missing))
     return rows
@@ -87,7 +85,5 @@ def _distinction(key: tuple[str, ...], namesakes: list[tuple[str, ...]]) -> str:
         4: f"code {key[4][:6]}",
         5: f"deterministic, max_steps = {key[5][1:-1]}",
     }
-    differing = [
-        text for index, text in parts.items() if any(other[index] != key[index] for other in namesakes)
-    ]
+    differing = [text for index, text in parts.items() if any(other[index] != key[index] for other in namesakes)]
     return f" ({'; '.join(differing)})" if differing else ""

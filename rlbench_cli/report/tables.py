@@ -41,9 +41,7 @@ def terminal(rows: Sequence[Row], metric: str) -> Table:
 def as_csv(rows: Sequence[Row], metric: str) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(
-        ["env", "algo", "seeds", "steps", "mean", "std", "ci_low", "ci_high", "metric", "missing"]
-    )
+    writer.writerow(["env", "algo", "seeds", "steps", "mean", "std", "ci_low", "ci_high", "metric", "missing"])
     for row in rows:
         writer.writerow(
             [_inert(row.env), _inert(row.label), row.seeds, row.steps, *row.estimate, metric, _missing(row)]

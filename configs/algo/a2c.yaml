@@ -1,0 +1,10 @@
+# Advantage actor-critic: n-step and synchronous
+defaults: [_network, _self_]
+agent: rlbench_cli.agents.a2c:A2C
+preset: a2c
+lr: 1e-3
+num_envs: 8
+rollout_steps: 8
+gae_lambda: 1.0  # the plain n-step return
+value_weight: 0.5
+normalize_advantages: false

@@ -1,0 +1,9 @@
+# Actor-critic with a learned Q(s,a) as the critic
+defaults: [_network, _self_]
+agent: rlbench_cli.agents.q_actor_critic:QActorCritic
+preset: q_actor_critic
+num_envs: 8
+rollout_steps: 8
+gae_lambda: 0.8  # of the critic's Sarsa(λ)
+value_lr: 2e-3
+baseline_samples: 2  # other actions whose mean Q is subtracted; 0 for none

@@ -1,0 +1,3 @@
+# Uniformly random actions, the floor for a table
+agent: rlbench_cli.agents.random:Random
+preset: random

@@ -1,0 +1,12 @@
+# What the sampled policy gradients share.
+defaults: [_sampling, _self_]
+classic_control:
+  steps: 500_000
+finite:
+  steps: 500_000
+  algo: {normalize_obs: false}  # one-hot already
+  tasks:
+    RockPaperScissors:
+      steps: 200_000
+      algo: {gamma: 0.9, hidden: [], initial_probs: [0.9, 0.05, 0.05]}
+      eval: {deterministic: false, episodes: 200}

@@ -1,0 +1,3 @@
+defaults: [_sampling, _self_]
+any:
+  steps: 100_000

@@ -1,0 +1,1 @@
+defaults: [_learning, _self_]

@@ -1,0 +1,3 @@
+any:
+  steps: 100_000
+  eval: {deterministic: false}

@@ -1,0 +1,1 @@
+defaults: [reinforce, _self_]

@@ -1,0 +1,60 @@
+"""Advantage actor-critic (Mnih et al., 2016, algorithm S3), with its environments stepping in lockstep."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from torch import Tensor
+
+from rlbench_cli.agents.base import Job, Metrics
+from rlbench_cli.agents.on_policy import (
+    Experience,
+    RolloutSettings,
+    adam,
+    policy_network,
+    standardized,
+    value_loss,
+    value_network,
+)
+from rlbench_cli.settings import NonNegative
+
+
+class A2C:
+    class Settings(RolloutSettings):
+        value_weight: NonNegative
+        normalize_advantages: bool
+
+    def __init__(self, settings: Settings, job: Job) -> None:
+        self.settings = settings
+        self.policy, self.value = policy_network(settings, job), value_network(settings, job)
+        self.experience = Experience(settings, job, self.policy, settings.num_envs)
+        updates = job.ledger.budget // settings.batch_size
+        self.learner = adam(
+            settings, job, self.loss, updates, settings.batch_size, policy=self.policy, value=self.value
+        )
+        self.state = {
+            "model": self.experience.model(value=self.value),
+            "experience": self.experience.state,
+            "adam": self.learner.state,
+        }
+
+    @property
+    def updates(self) -> int:
+        return self.learner.updates
+
+    def loss(self, nets: Any, batch: Any, knobs: Any) -> tuple[Tensor, dict[str, Tensor]]:
+        policy = nets.policy(batch.obs)
+        advantages = standardized(batch.advantages) if self.settings.normalize_advantages else batch.advantages
+        objective = (advantages * policy.log_prob(batch.actions)).mean()  # (R - V(s)) ∇ln π(a|s)
+        error, _ = value_loss(nets, batch, knobs)
+        entropy = policy.entropy().mean()
+        loss = -objective + knobs.value_weight * error - knobs.entropy_weight * entropy
+        return loss, {"value_loss": error, "entropy": entropy}
+
+    def train(self) -> Iterator[Metrics]:
+        settings = self.settings
+        weights = {"value_weight": settings.value_weight, "entropy_weight": settings.entropy_weight}
+        for batch in self.experience.rollouts(settings.rollout_steps):
+            values, returns = batch.targets(self.value, settings.gamma, settings.gae_lambda)  # λ=1 is n-step
+            data = {"obs": batch.obs, "actions": batch.actions, "returns": returns, "advantages": returns - values}
+            lr = settings.lr * batch.decay
+            yield self.learner.step(data, lr=lr, **weights) | {"lr": lr}

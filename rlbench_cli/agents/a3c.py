@@ -1,0 +1,142 @@
+"""Asynchronous advantage actor-critic (Mnih et al., 2016).
+
+Each worker process is an A2C whose parameters and Adam moments lie in shared memory, and none waits for
+another. The order of their updates is the operating system's choice, so no run repeats bit for bit.
+"""
+
+import logging
+import signal
+import traceback
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from multiprocessing.connection import Connection, wait
+from typing import Annotated, Any
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from rlbench_cli.agents.a2c import A2C
+from rlbench_cli.agents.base import Job, Metrics
+from rlbench_cli.envs.ledger import STEP, Ledger
+from rlbench_cli.errors import NotFiniteError, RlbError, RunError, UsageError
+from rlbench_cli.processes import become_worker, signals_held
+from rlbench_cli.settings import Count
+
+log = logging.getLogger(__name__)
+
+STEPS_A_REPORT = 2_000
+
+
+class A3C:
+    class Settings(A2C.Settings):
+        workers: Annotated[Count, Field(le=512)] | None
+
+    def __init__(self, settings: Settings, job: Job) -> None:
+        if job.engine.device != "cpu":
+            raise UsageError("a3c runs on the CPU. For a GPU, use algo=a2c.")
+        self.settings, self.job = settings, job
+        self.workers = settings.workers or max(job.threads, 2)
+        self.snapshot = A2C(settings, job)  # holds still while it is evaluated and saved
+        self.policy = self.snapshot.policy
+        self.state = {"model": self.snapshot.state["model"], "adam": self.snapshot.state["adam"], "workers": self}
+
+    @property
+    def updates(self) -> int:
+        return self.snapshot.updates
+
+    def save(self) -> dict[str, np.ndarray]:
+        return {"episodes_in_flight": np.array(self.workers * self.settings.num_envs)}
+
+    def restore(self, saved: dict[str, np.ndarray]) -> None:
+        self.job.ledger.restarted += int(saved["episodes_in_flight"])
+
+    def train(self) -> Iterator[Metrics]:
+        log.warning("a3c's workers race each other, so the same seed does not give the same run.")
+        ledger, engine, program = self.job.ledger, self.job.engine, self.snapshot.learner.program
+        engine.compiled = engine.should_compile(program.calls, program.rows)
+        own = _learned(self.snapshot)
+        shared = [tensor.clone().share_memory_() for tensor in own]
+        context = torch.multiprocessing.get_context("spawn")
+        claimed = context.Value("q", ledger.steps)
+        updates, pipes = self.updates, []
+
+        with ExitStack() as cleanup:
+            for number in range(self.workers):
+                streams = self.job.streams.child(f"worker {number} from {ledger.steps}")
+                job = Job(self.job.task, streams, Ledger(ledger.budget), replace(engine, compile=engine.compiled))
+                ours, theirs = context.Pipe(duplex=False)
+                worker = context.Process(target=_work, args=(self.settings, job, number, shared, claimed, theirs))
+                with signals_held(), theirs:
+                    worker.start()
+                cleanup.callback(worker.join)
+                cleanup.callback(worker.kill)
+                pipes.append(cleanup.enter_context(ours))
+
+            while pipes:
+                pipe: Any = wait(pipes)[0]
+                pipes.remove(pipe)
+                steps, episodes, metrics, compile_seconds = _receive(pipe)
+                pipes += [pipe] * (steps > 0)  # to the back, so that no worker is starved
+                ledger.add(steps, episodes)
+                engine.compile_seconds = max(engine.compile_seconds, compile_seconds)
+                for mine, common in zip(own, shared, strict=True):
+                    mine.copy_(common)
+                updates += steps // self.settings.batch_size
+                self.snapshot.learner.state["steps"].fill_(updates)  # the shared count loses some races
+                if metrics:
+                    yield metrics
+
+
+def _learned(agent: A2C) -> list[Tensor]:
+    normalizer, scaler = agent.policy.normalizer, agent.experience.scaler
+    statistics = map(torch.from_numpy, (normalizer.moments, normalizer.affine, scaler.moments))
+    return [*statistics, agent.policy.flat, agent.value.flat, *agent.learner.state.values()]
+
+
+def _receive(pipe: Connection) -> Any:
+    try:
+        message = pipe.recv()
+    except EOFError:
+        raise RunError("An a3c worker died.") from None
+    if isinstance(message, RlbError):
+        raise message
+    return message
+
+
+def _work(settings: A3C.Settings, job: Job, number: int, shared: list[Tensor], claimed: Any, pipe: Connection) -> None:
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.SIG_IGN)  # the parent checkpoints, then ends its workers
+    become_worker()
+    torch.set_num_threads(1)
+    try:
+        with job.cleanup, job.streams.as_globals():
+            agent = A2C(settings, job)
+            normalizer, scaler = agent.policy.normalizer, agent.experience.scaler
+            normalizer.moments, normalizer.affine, scaler.moments = (tensor.numpy() for tensor in shared[:3])
+            normalizer.frozen = scaler.frozen = number > 0  # running moments would not survive two writers
+            for mine, common in zip(_learned(agent)[3:], shared[3:], strict=True):
+                mine.data = common
+            _train(agent, job, claimed, pipe)
+    except Exception as error:
+        if isinstance(error, NotFiniteError):
+            error = NotFiniteError(error.source, error.step or job.ledger.steps)
+        pipe.send(error if isinstance(error, RlbError) else RunError(f"In an a3c worker:\n{traceback.format_exc()}"))
+
+
+def _train(agent: A2C, job: Job, claimed: Any, pipe: Connection) -> None:
+    """Claim a stretch of the budget, play it, report it; a report of no steps is the last."""
+    ledger, batch_size, training, steps = job.ledger, agent.settings.batch_size, agent.train(), -1
+    rollouts = max(min(STEPS_A_REPORT, ledger.budget // 100) // batch_size, 1)
+    while steps:
+        with claimed.get_lock():
+            start = ledger.steps = min(claimed.value, ledger.budget)
+            claimed.value += rollouts * batch_size
+        metrics: Metrics = {}
+        for _ in range(rollouts):
+            metrics = next(training, metrics)
+        steps, episodes = ledger.steps - start, ledger.drain()
+        episodes[:, STEP] -= start
+        pipe.send((steps, episodes, metrics, job.engine.compile_seconds))

@@ -1,0 +1,55 @@
+"""One-step actor-critic (Sutton and Barto, 2018, section 13.5): an update after every step."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from rlbench_cli.agents.base import Job, Metrics
+from rlbench_cli.agents.on_policy import Experience, NetworkSettings, NumEnvs, adam, policy_network, value_network
+from rlbench_cli.settings import Positive
+
+
+class ActorCritic:
+    class Settings(NetworkSettings):
+        num_envs: NumEnvs
+        value_lr: Positive
+        discount_steps: bool
+
+    def __init__(self, settings: Settings, job: Job) -> None:
+        self.settings = settings
+        self.policy, self.value = policy_network(settings, job), value_network(settings, job)
+        self.experience = Experience(settings, job, self.policy, settings.num_envs)
+        updates = job.ledger.budget // settings.num_envs
+        self.learner = adam(settings, job, self.loss, updates, settings.num_envs, policy=self.policy, value=self.value)
+        self.state = {
+            "model": self.experience.model(value=self.value),
+            "experience": self.experience.state,
+            "adam": self.learner.state,
+        }
+
+    @property
+    def updates(self) -> int:
+        return self.learner.updates
+
+    def loss(self, nets: Any, batch: Any, knobs: Any) -> tuple[Tensor, dict[str, Tensor]]:
+        policy = nets.policy(batch.obs)
+        delta = batch.targets - nets.value(batch.obs)[:, 0]  # δ = R + γ V(S') - V(S)
+        value_loss = 0.5 * delta.square().mean()  # w ← w + α_w δ ∇V(S)
+        objective = (batch.discount * delta.detach() * policy.log_prob(batch.actions)).mean()  # θ ← θ + α_θ I δ ∇ln π
+        entropy = policy.entropy().mean()
+        return value_loss - objective - knobs.entropy_weight * entropy, {"value_loss": value_loss, "entropy": entropy}
+
+    def train(self) -> Iterator[Metrics]:
+        settings = self.settings
+        base = settings.gamma if settings.discount_steps else 1.0
+        for batch in self.experience.rollouts(1):
+            data = {
+                "obs": batch.obs,
+                "actions": batch.actions,
+                "targets": batch.returns(self.value.predict(batch.next_obs), settings.gamma, lam=0.0),
+                "discount": (base**batch.first_times).astype(np.float32),  # I ← γI, from 1 at each reset
+            }
+            sizes = {"lr": settings.lr * batch.decay, "value_lr": settings.value_lr * batch.decay}
+            yield self.learner.step(data, entropy_weight=settings.entropy_weight, **sizes) | sizes

@@ -1,0 +1,48 @@
+"""Uniformly random actions: the floor for a table of results."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from rlbench_cli.agents.base import Job, Metrics
+from rlbench_cli.envs.task import Task
+from rlbench_cli.nets.acting import act_once
+from rlbench_cli.ops.dense import Actor
+from rlbench_cli.ops.normalize import identity
+from rlbench_cli.settings import AlgoSettings
+
+STEPS_A_YIELD = 256
+
+
+class UniformPolicy:
+    """A network that outputs zero, so that the noise alone decides."""
+
+    def __init__(self, task: Task) -> None:
+        self.task, inputs, outputs = task, task.observations.size, task.actions.outputs
+        weights = np.zeros((inputs + 1) * outputs, np.float32)
+        self.actor = Actor(weights, np.array([inputs, outputs]), False, identity(inputs), task.actions.choices)
+
+    def noise(self, rng: np.random.Generator, *shape: int) -> np.ndarray:
+        return rng.uniform(-1, 1, (*shape, self.task.actions.outputs)).astype(np.float32)
+
+    def __call__(self, observation: Any, rng: np.random.Generator | None = None) -> Any:
+        return act_once(self.task, self.actor, observation, self.noise(rng, 1) if rng else None)
+
+    def probabilities(self, observation: Any) -> np.ndarray:
+        return np.full(self.task.actions.outputs, 1 / self.task.actions.outputs)
+
+
+class Random:
+    Settings = AlgoSettings
+    updates = 0
+
+    def __init__(self, settings: AlgoSettings, job: Job) -> None:
+        self.policy, self.ledger = UniformPolicy(job.task), job.ledger
+        self.envs, self.rng = job.envs(1), job.streams.rng("actions")
+        self.state = {"model": {}, "envs": self.envs, "rng": self.rng}
+
+    def train(self) -> Iterator[Metrics]:
+        while steps := min(STEPS_A_YIELD, self.ledger.remaining):
+            self.envs.collect(self.policy.actor, self.policy.noise(self.rng, steps, 1))
+            yield {}

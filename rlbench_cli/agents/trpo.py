@@ -1,0 +1,141 @@
+"""Trust region policy optimisation (Schulman et al., 2015), with the KL as a constraint or as a penalty."""
+
+import math
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from rlbench_cli.agents.base import Job, Metrics
+from rlbench_cli.agents.on_policy import (
+    Experience,
+    RolloutSettings,
+    adam,
+    policy_network,
+    standardized,
+    value_loss,
+    value_network,
+)
+from rlbench_cli.engine.program import Program, Tensors, flat_gradient, leaves
+from rlbench_cli.errors import NotFiniteError
+from rlbench_cli.ops.conjugate_gradient import conjugate_gradient, dot
+from rlbench_cli.ops.returns import explained_variance
+from rlbench_cli.settings import Count, NonNegative, Positive
+
+
+class TRPO:
+    class Settings(RolloutSettings):
+        objective: Literal["constraint", "penalty"]
+        max_kl: Positive
+        kl_weight: Positive
+        anneal_policy: bool
+        cg_iterations: Count
+        cg_damping: NonNegative
+        fisher_stride: Count
+        backtracks: Count
+        backtrack_factor: Annotated[float, Field(gt=0, lt=1)]
+        normalize_advantages: bool
+        epochs: Count
+        minibatch_size: Count
+
+    def __init__(self, settings: Settings, job: Job) -> None:
+        self.settings = settings
+        self.policy, self.value = policy_network(settings, job), value_network(settings, job)
+        self.experience = Experience(settings, job, self.policy, settings.num_envs)
+        self.shuffle = job.streams.rng("minibatches")
+
+        size, iterations = settings.batch_size, job.ledger.budget // settings.batch_size
+        rows = min(settings.minibatch_size, size)
+        updates = iterations * settings.epochs * math.ceil(size / rows)
+        self.critic = adam(settings, job, value_loss, updates, rows, value=self.value)
+        resident, products = {"policy": self.policy.flat}, iterations * (settings.cg_iterations + 1)
+        self.gradient = Program(job.engine, self.surrogate_gradient, resident, iterations, size)
+        self.fisher = Program(job.engine, self.fisher_product, resident, products, size // settings.fisher_stride)
+        self.policy_steps = np.zeros((), np.int64)
+        self.state = {
+            "model": self.experience.model(value=self.value),
+            "experience": self.experience.state,
+            "adam": self.critic.state,
+            "shuffle": self.shuffle,
+            "policy_steps": self.policy_steps,
+        }
+
+    @property
+    def updates(self) -> int:
+        return int(self.policy_steps) + self.critic.updates
+
+    def surrogate(self, parameters: Tensor, batch: Tensors) -> tuple[Tensor, Tensor]:
+        """L = E[π(a|s) / π_old(a|s) · A] with any entropy bonus, and the mean KL(π_old ‖ π)  (eq. 14)."""
+        policy, old = self.policy.distribution(parameters), self.policy.distribution(batch["old_policy"])
+        advantages = standardized(batch["advantages"]) if self.settings.normalize_advantages else batch["advantages"]
+        ratio = (policy.log_prob(batch["actions"]) - old.log_prob(batch["actions"])).exp()
+        bonus = self.settings.entropy_weight * policy.entropy().mean()
+        return (ratio * advantages).mean() + bonus, old.kl(policy).mean()
+
+    def surrogate_gradient(self, tensors: Tensors) -> list[Tensor]:
+        weights = leaves(self.policy.unflatten(tensors["policy"]))
+        objective, _ = self.surrogate(self.policy.outputs(weights, tensors["obs"]), tensors)
+        return [flat_gradient(objective, weights)]
+
+    def fisher_product(self, tensors: Tensors) -> list[Tensor]:
+        """Fv = Jᵀ M J v, for the network's Jacobian J and the distribution's own Fisher matrix M  (appendix C.1)."""
+        weights = leaves(self.policy.unflatten(tensors["policy"]))
+        outputs = self.policy.outputs(weights, tensors["obs"])
+        probe = torch.zeros_like(outputs, requires_grad=True)  # Jᵀu is linear in u, so its gradient gives Jv
+        transposed = torch.autograd.grad(outputs, weights, probe, create_graph=True)
+        (change,) = torch.autograd.grad(transposed, probe, self.policy.unflatten(tensors["vector"]))
+        curved = self.policy.distribution(outputs.detach()).fisher_product(change) / len(outputs)
+        return [flat_gradient((outputs * curved).sum(), weights)]
+
+    def damped_fisher(self, vector: np.ndarray) -> np.ndarray:
+        self.fisher.load(vector=vector)
+        return self.fisher()[0].numpy(force=True) + self.settings.cg_damping * vector
+
+    def improve_policy(self, data: dict[str, np.ndarray], decay: float) -> Metrics:
+        """Appendix C: the natural gradient's direction, then the longest step along it that is acceptable."""
+        settings, constrained = self.settings, self.settings.objective == "constraint"
+        self.gradient.load(**data)
+        self.fisher.load(obs=data["obs"][:: settings.fisher_stride])
+        if not np.isfinite(gradient := self.gradient()[0].numpy(force=True)).all():
+            raise NotFiniteError("The gradient")
+        direction = conjugate_gradient(self.damped_fisher, gradient, settings.cg_iterations)
+
+        max_kl, kl_weight = settings.max_kl * decay, settings.kl_weight / math.sqrt(decay)
+        curvature = dot(direction, self.damped_fisher(direction))
+        # Either is the best step if L is linear and the KL quadratic.
+        length = math.sqrt(2 * max_kl / max(curvature, 1e-20)) if constrained else 1 / kl_weight
+
+        batch, start = {name: torch.from_numpy(column) for name, column in data.items()}, self.policy.flat.clone()
+        before = float(self.surrogate(batch["old_policy"], batch)[0])
+        for backtracks in range(settings.backtracks):
+            step = length * settings.backtrack_factor**backtracks * direction
+            self.policy.flat.copy_(start + start.new_tensor(step))
+            after, kl = map(float, self.surrogate(torch.from_numpy(self.policy.parameters(data["obs"])), batch))
+            if (after > before and kl <= max_kl) if constrained else after - kl_weight * kl > before:
+                return {"improvement": after - before, "kl": kl, "backtracks": backtracks}
+        self.policy.flat.copy_(start)
+        return {"improvement": 0.0, "kl": 0.0, "backtracks": settings.backtracks}
+
+    def train(self) -> Iterator[Metrics]:
+        settings = self.settings
+        for batch in self.experience.rollouts(settings.rollout_steps):
+            values, returns = batch.targets(self.value, settings.gamma, settings.gae_lambda)
+            old_policy = self.policy.parameters(batch.obs)
+            data = {
+                "obs": batch.obs,
+                "actions": batch.actions,
+                "old_policy": old_policy,
+                "advantages": returns - values,
+            }
+            metrics = self.improve_policy(data, batch.decay if settings.anneal_policy else 1.0)
+            self.policy_steps += 1
+            for _ in range(settings.epochs):
+                fit = self.critic.epoch(
+                    {"obs": batch.obs, "returns": returns}, self.shuffle, lr=settings.lr * batch.decay
+                )
+            entropy = float(self.policy.distribution(torch.from_numpy(old_policy)).entropy().mean())
+            explained = explained_variance(values, returns)
+            yield metrics | {"value_loss": fit["loss"], "entropy": entropy, "explained_variance": explained}

@@ -1,0 +1,86 @@
+"""Reading an environment's transition table, `P[state][action] = [(probability, next, reward, terminated)]`."""
+
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Discrete
+
+from rlbench_cli.envs.task import Task
+from rlbench_cli.errors import UsageError
+from rlbench_cli.ops.mdp import MDP
+
+MAX_ENTRIES = 50_000_000  # states × actions × outcomes
+SAMPLED_STARTS = 2_000
+CHECKED_STEPS = 500
+
+
+class NoTableError(UsageError):
+    """The environment has no table, or does not follow the one that it has."""
+
+
+def read_table(task: Task) -> MDP:
+    env: Any = task.example.unwrapped
+    if not hasattr(env, "P") or not isinstance(env.action_space, Discrete):
+        raise NoTableError(f"{task.id} has no transition table (`P`, as in FrozenLake-v1).")
+    if not isinstance(env.observation_space, Discrete) or env.observation_space.start or env.action_space.start:
+        raise NoTableError(f"A transition table needs Discrete spaces that start at 0, and {task.id} has others.")
+    if task.wrappers or task.example.spec and task.example.spec.additional_wrappers:  # noqa: RUF021
+        raise NoTableError(f"With wrappers, {task.id} may no longer follow its transition table.")
+    try:
+        mdp = _arrays(task, env)
+    except (LookupError, TypeError, ValueError) as error:
+        raise NoTableError(
+            f"In {task.id}, P[state][action] should list (probability, next state, reward, terminated) for every "
+            f"state and action: {error!r}."
+        ) from None
+    if not _follows(task, mdp):
+        raise NoTableError(f"The steps of {task.id} differ from its transition table.")
+    return mdp
+
+
+def starts_are_exact(task: Task) -> bool:
+    return hasattr(task.example.unwrapped, "initial_state_distrib")
+
+
+def _arrays(task: Task, env: Any) -> MDP:
+    observation_of = np.array(getattr(env, "observation_of", range(env.observation_space.n)), np.int64)
+    states, actions = len(observation_of), int(env.action_space.n)
+    rows = [env.P[state][action] for state in range(states) for action in range(actions)]
+    if len(rows) * (outcomes := max(map(len, rows))) > MAX_ENTRIES:
+        raise NoTableError(f"The table of {task.id} passes the limit of {MAX_ENTRIES:,} entries.")
+    padded = np.array([[*row, *[(0, 0, 0, 0)] * (outcomes - len(row))] for row in rows], np.float64)
+    probs, next_states, rewards, terminal = np.moveaxis(padded.reshape(states, actions, outcomes, 4), 3, 0).copy()
+    if not np.allclose(probs.sum(2), 1) or probs.min() < 0:
+        raise ValueError("probabilities do not sum to 1")
+    if not np.isfinite(rewards).all() or next_states.min() < 0 or next_states.max() >= states:
+        raise ValueError("a reward is not finite, or a next state does not exist")
+
+    if starts_are_exact(task):
+        start = np.asarray(env.initial_state_distrib, np.float64)
+    else:
+        with closing(task.make()) as fresh:
+            firsts = [fresh.reset(seed=seed)[0] for seed in range(SAMPLED_STARTS)]
+        start = np.bincount(firsts, minlength=states) / SAMPLED_STARTS
+    return MDP(probs, next_states.astype(np.int64), rewards, terminal > 0, start, observation_of)
+
+
+def _follows(task: Task, mdp: MDP) -> bool:
+    """A subclass may shape rewards in `step` and leave the table behind, and Taxi's fickle passenger is not in it."""
+    kind = type(task.example.unwrapped)
+    owners = [base.__module__ for base in kind.__mro__ if "step" in vars(base)][:-1]  # the last is gym.Env
+    overridden = any(module.startswith(("gymnasium.envs.", "rlbench_cli.")) for module in owners[1:])
+    if overridden or getattr(task.example.unwrapped, "fickle_passenger", False):
+        return False
+    if owners[0].startswith(("gymnasium.envs.", "rlbench_cli.")):
+        return True
+    with closing(task.make()) as env:
+        state = env.reset(seed=0)[0]
+        for action in np.random.default_rng(0).integers(mdp.probs.shape[1], size=CHECKED_STEPS).tolist():
+            seen, reward, terminated, truncated, _ = env.step(action)
+            at = (mdp.observation_of == state, action)
+            same = (mdp.observation_of[mdp.next_states[at]] == seen) & np.isclose(mdp.rewards[at], float(reward))
+            if not (same & (mdp.terminal[at] == terminated) & (mdp.probs[at] > 0)).any():
+                return False
+            state = env.reset()[0] if terminated or truncated else seen
+    return True
