@@ -2,6 +2,7 @@
 defaults: [_network, _self_]
 agent: rlbench_cli.agents.q_actor_critic:QActorCritic
 preset: q_actor_critic
+activation: relu  # tanh layers start as odd functions, and are slow to learn how state and action interact
 num_envs: 8
 rollout_steps: 8
 gae_lambda: 0.8  # of the critic's Sarsa(λ)

@@ -18,7 +18,7 @@ from rlbench_cli.report.tables import decimals
 ACTION_NAMES = {
     "FrozenLakeEnv": "←↓→↑",
     "CliffWalkingEnv": "↑→↓←",
-    "TaxiEnv": ("south", "north", "east", "west", "pick up", "drop off"),
+    "TaxiEnv": ("south", "north", "east", "west", "pickup", "dropoff"),
 }
 MAX_LISTED_STATES, MAX_GRID_COLUMNS = 30, 16
 
@@ -50,7 +50,7 @@ def draw(solution: Solution) -> None:
     names = getattr(env, "action_names", None) or ACTION_NAMES.get(type(env).__name__) or [*map(str, range(actions))]
     console.print(f"{solution.task.id}, γ={solution.gamma:g}, no time limit: {states} states, {actions} actions")
 
-    shape = (env.nrow, env.ncol) if hasattr(env, "nrow") and hasattr(env, "ncol") else getattr(env, "shape", ())
+    shape: Any = (env.nrow, env.ncol) if hasattr(env, "nrow") and hasattr(env, "ncol") else getattr(env, "shape", ())
     if len(shape) == 2 and math.prod(shape) == states and shape[1] <= MAX_GRID_COLUMNS:
         console.print(_grid("Optimal action and V*", solution, shape, solution.values, solution.policy, names))
         if solution.run_values is not None and solution.run_policy is not None:
@@ -97,11 +97,13 @@ def _grid(title: str, solution: Solution, shape: Any, values: np.ndarray, policy
 def _list(solution: Solution, names: Any) -> Table:
     states = np.arange(len(solution.values))
     labels = getattr(solution.task.example.unwrapped, "state_names", states)
-    numbers = {"V*": solution.values} | {f"Q* {name}": q for name, q in zip(names, solution.q.T, strict=True)}
+    numbers = {"V*": solution.values} | {f"Q*\n{name}": q for name, q in zip(names, solution.q.T, strict=True)}
     if solution.run_values is not None:
         numbers["run's V"] = solution.run_values
     columns = (Column(Text(name), justify="right") for name in numbers)
-    table = Table("state", "best", *columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table = Table(
+        "state", Column("best", no_wrap=True), *columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True
+    )
     if len(states) > MAX_LISTED_STATES:
         states = np.argsort(solution.table.start == 0, kind="stable")[:10]
         table.caption = "Ten states, first states first; --json gives them all."

@@ -84,6 +84,10 @@ class StateIndex(Observations):
         self.count, self.encode = _indexer(space)
 
 
+def _cells(low: np.ndarray, high: np.ndarray) -> dict[Any, Space]:
+    return {at: spaces.Discrete(int(high[at]) - int(first) + 1, start=int(first)) for at, first in np.ndenumerate(low)}
+
+
 def _indexer(space: Space) -> tuple[int, Callable[[Any], int]]:
     """The number of values in a space, and the position of one among them. TypeError if it is not discrete."""
     if isinstance(space, spaces.Discrete):
@@ -93,12 +97,11 @@ def _indexer(space: Space) -> tuple[int, Callable[[Any], int]]:
     if isinstance(space, spaces.Tuple | spaces.Dict):
         parts = dict(space.spaces) if isinstance(space, spaces.Dict) else dict(enumerate(space.spaces))
     elif isinstance(space, spaces.MultiDiscrete):
-        parts = {at: spaces.Discrete(space.nvec[at], start=space.start[at]) for at in np.ndindex(space.shape)}
+        parts = _cells(space.start, space.start + space.nvec - 1)
     elif isinstance(space, spaces.MultiBinary):
-        parts = dict.fromkeys(np.ndindex(space.shape), spaces.Discrete(2))
+        parts = _cells(np.zeros(space.shape), np.ones(space.shape))
     elif isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.integer) and space.is_bounded():
-        low, high = space.low.astype(np.int64), space.high.astype(np.int64)
-        parts = {at: spaces.Discrete(high[at] - low[at] + 1, start=low[at]) for at in np.ndindex(space.shape)}
+        parts = _cells(space.low, space.high)
     else:
         raise TypeError(f"{space} is not discrete")
     digits = [(key, *_indexer(part)) for key, part in parts.items()]

@@ -127,10 +127,9 @@ def check_section(model: type[Model], tree: Tree, prefix: str) -> Model:
 def _unknown_key(key: str, section: type[BaseModel], path: str) -> str:
     if key == "seeds":
         return "seeds=N belongs to rlb sweep. One run takes seed=N."
-    known = [path + name for name in section.model_fields]
     hint = suggest(key, section.model_fields).replace("mean ", f"mean {path}")
     if not path and "mean" not in hint:
-        hint = f"An algorithm's own settings begin with `algo.`. The others are: {', '.join(known)}."
+        hint = f"If it is the algorithm's, write algo.{key}. rlb config shows every key."
     return f"Unknown key {path}{key}. {hint}"
 
 

@@ -60,7 +60,7 @@ def _axis(key: str, text: str) -> list[str]:
         raise UsageError(f"{key}={text} passes the limit of {MAX_RUNS:,} runs in a sweep.")
     if not (values := list(override.sweep_string_iterator())):
         raise UsageError(f"{key}={text} has no values.")
-    return [f"{key}={value}" for value in values]
+    return [f"{key}={value}".replace("\\:", ":") for value in values]  # Hydra escapes the colon of module:Id
 
 
 @lru_cache(maxsize=1024)

@@ -63,7 +63,7 @@ def sweep(plans: Sequence[Plan], if_stored: IfStored, on_progress: Callable[[int
                 if outcome.busy:  # another command is training it: look again after the others
                     pending[pool.submit(_work, plans[index], replace(if_stored, again=False), index)] = index
                 elif outcome.record:
-                    log.info("%s: eval %.1f in %.0f s", name, outcome.record.eval_score, outcome.record.seconds)
+                    log.info("%s: eval %.4g in %.0f s", name, outcome.record.eval_score, outcome.record.seconds)
                 elif not stop.signal:
                     log.error("%s failed: %s", name, outcome.error)
                     failed += 1

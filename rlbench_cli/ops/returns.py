@@ -48,5 +48,5 @@ def running_returns(rewards: np.ndarray, ended: np.ndarray, gamma: float, carrie
 
 def explained_variance(values: np.ndarray, returns: np.ndarray) -> float:
     """1 for a perfect critic, 0 for one no better than a constant."""
-    spread = float(returns.var())
-    return 1 - float((returns - values).var()) / spread if spread > 0 else float("nan")
+    spread = float(returns.var(dtype=np.float64))
+    return 1 - float((returns - values).var(dtype=np.float64)) / spread if spread > 0 else float("nan")

@@ -1,11 +1,11 @@
 """Runs, gathered into one row for each experiment."""
 
-import json
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from rlbench_cli.errors import RlbError, UsageError
 from rlbench_cli.records.folder import Record, RunFolder, find_runs
@@ -19,12 +19,26 @@ METRICS = {
 }
 
 
+class Heading(NamedTuple):
+    env: str
+    label: str
+    steps: int
+
+
+class Making(NamedTuple):
+    """Runs under one heading share a row only if these agree too."""
+
+    config: str
+    code: str
+    evaluation: str
+
+
 @dataclass
 class Row:
     env: str
     label: str
-    seeds: int
     steps: int
+    seeds: int
     estimate: Estimate
     missing: Counter[str]  # the seeds without a score, by cause
 
@@ -38,52 +52,44 @@ def runs_under(paths: Sequence[Path]) -> list[RunFolder]:
 
 
 def tabulate(folders: Iterable[RunFolder], metric: str) -> list[Row]:
-    """Runs share a row only if their config, label, code and (for `eval`) way of evaluating all agree."""
-    groups: dict[tuple[str, ...], dict[int, Record]] = defaultdict(dict)
-    homes: dict[tuple[str, ...], Path] = {}
-    unreadable: Counter[Path] = Counter()
+    groups: dict[Heading, dict[Making, dict[int, Record]]] = defaultdict(lambda: defaultdict(dict))
+    unreadable: Counter[str] = Counter()  # by the config hash in the folder's name
     for folder in folders:
         try:
             record = folder.read()
         except RlbError as error:
             log.warning("%s", error)
-            unreadable[folder.path.parent] += 1
+            unreadable[folder.path.parent.name.rpartition("-")[2]] += 1
             continue
         if record and not record.tuning:
-            how = [record.eval["deterministic"], record.eval["max_steps"]] if metric == "eval" else None
-            key = (
-                record.env,
-                record.label,
-                f"{record.budget:020}",
-                record.config_hash,
-                record.code,
-                json.dumps(how),
-            )
-            homes[key] = folder.path.parent
-            if record.seed not in groups[key] or groups[key][record.seed].status != "finished":
-                groups[key][record.seed] = record
+            by_seed = groups[Heading(record.env, record.label, record.budget)][_making(record, metric)]
+            if record.seed not in by_seed or by_seed[record.seed].status != "finished":
+                by_seed[record.seed] = record
 
     rows = []
-    for key, by_seed in sorted(groups.items()):
-        records = list(by_seed.values())
-        scores, missing = [], Counter({"unreadable": unreadable[homes[key]]})
-        for record in records:
-            score = getattr(record, f"{metric}_score")
-            if record.status == "finished" and score is not None:
-                scores.append(score)
-            else:
-                missing[{"failed": "failed", "finished": "without an episode"}.get(record.status, "unfinished")] += 1
-        label = records[0].label + _distinction(key, [other for other in groups if other[:3] == key[:3]])
-        rows.append(Row(records[0].env, label, len(scores), records[0].budget, estimate(scores), +missing))
+    for (env, label, steps), namesakes in sorted(groups.items()):
+        differing = [name for name in Making._fields if len({getattr(making, name) for making in namesakes}) > 1]
+        for making, by_seed in sorted(namesakes.items()):
+            scores, missing = _scores(by_seed.values(), metric)
+            missing += Counter(unreadable=unreadable[making.config])
+            note = "; ".join(f"{name} {getattr(making, name)}" for name in differing)
+            rows.append(Row(env, f"{label} ({note})" if note else label, steps, len(scores), estimate(scores), missing))
     return rows
 
 
-def _distinction(key: tuple[str, ...], namesakes: list[tuple[str, ...]]) -> str:
-    """What tells a row from others with its environment, label and budget."""
-    parts = {
-        3: f"config {key[3][:6]}",
-        4: f"code {key[4][:6]}",
-        5: f"deterministic, max_steps = {key[5][1:-1]}",
-    }
-    differing = [text for index, text in parts.items() if any(other[index] != key[index] for other in namesakes)]
-    return f" ({'; '.join(differing)})" if differing else ""
+def _making(record: Record, metric: str) -> Making:
+    cap = f", at most {record.eval['max_steps']} steps" if record.eval["max_steps"] else ""
+    evaluation = ("greedy" if record.eval["deterministic"] else "sampled") + cap
+    return Making(record.config_hash, record.code, evaluation if metric == "eval" else "")
+
+
+def _scores(records: Iterable[Record], metric: str) -> tuple[list[float], Counter[str]]:
+    scores, missing = [], Counter[str]()
+    for record in records:
+        if record.status != "finished":
+            missing["failed" if record.status == "failed" else "unfinished"] += 1
+        elif (score := getattr(record, f"{metric}_score")) is None:
+            missing["without an episode"] += 1
+        else:
+            scores.append(score)
+    return scores, missing

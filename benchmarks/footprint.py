@@ -1,0 +1,62 @@
+"""Start-up time and peak memory of the real commands.
+
+python benchmarks/footprint.py [STEPS...]    the budgets at which to measure Hopper's memory (default 1e6)
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+RLB = [sys.executable, "-m", "rlbench_cli"]
+HOPPER = [*RLB, "train", "algo=ppo", "env=Hopper-v4"]
+
+
+def help_seconds() -> float:
+    started = time.perf_counter()
+    subprocess.run([*RLB, "--help"], capture_output=True, check=True)
+    return time.perf_counter() - started
+
+
+def first_update_seconds(env: dict[str, str]) -> float:
+    """Until the first rollout and update are on disk, which is later than the first step."""
+    with tempfile.TemporaryDirectory() as out:
+        started, command = time.perf_counter(), [*HOPPER, "checkpoint.every=1", f"out={out}"]
+        with subprocess.Popen(command, env=env, stderr=subprocess.DEVNULL) as process:
+            while not any(Path(out).rglob("checkpoint.npz")):
+                if process.poll() is not None:
+                    sys.exit("The run failed.")
+                time.sleep(0.02)
+            process.kill()
+            return time.perf_counter() - started
+
+
+def peak_megabytes(steps: str) -> float:
+    with tempfile.TemporaryDirectory() as out:
+        process = psutil.Popen([*HOPPER, f"steps={steps}", "compile=true", f"out={out}"], stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            sys.exit("The run failed.")
+        return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def main(budgets: list[str]) -> None:
+    print("| measure | figure |\n| --- | ---: |")
+    print(f"| `rlb --help` | {statistics.median(help_seconds() for _ in range(3)):.2f} s |")
+    with tempfile.TemporaryDirectory() as cache:
+        empty = os.environ | {"RLB_CACHE_DIR": cache, "TORCHINDUCTOR_CACHE_DIR": cache, "TMPDIR": cache}
+        print(f"| Hopper, command to first update, cold cache | {first_update_seconds(empty):.1f} s |")
+        warm = statistics.median(first_update_seconds(empty) for _ in range(3))
+        print(f"| Hopper, command to first update, warm cache | {warm:.1f} s |")
+    first_update_seconds(dict(os.environ))  # so that the compiler's memory is not counted
+    for steps in budgets:
+        print(f"| Hopper, peak memory over {float(steps):,.0f} steps | {peak_megabytes(steps):.0f} MB |")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or ["1e6"])

@@ -1,0 +1,182 @@
+"""Training speed beside the fastest peer, as a ratio. Run it on an idle machine.
+
+python benchmarks/speed.py [WORD...]    only the rows whose name has one of the words
+"""
+
+import math
+import os
+import statistics
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+from unittest import mock
+
+import gymnasium as gym
+import mujoco
+import numpy as np
+import torch
+from sb3_contrib import TRPO
+from stable_baselines3 import A2C, PPO
+from stable_baselines3.common.env_util import make_vec_env
+
+from rlbench_cli.envs.task import Task
+from rlbench_cli.experiment.compose import compose
+from rlbench_cli.experiment.run import IfStored, run
+from rlbench_cli.experiment.signals import Stop
+
+REPEATS = 3
+
+# Stable-Baselines3's defaults, in our words.
+SB3 = (
+    "algo.gamma=0.99 algo.hidden=[64,64] algo.activation=tanh algo.lr_schedule=constant algo.initial_log_std=0 "
+    "algo.entropy_weight=0 algo.normalize_obs=false algo.normalize_rewards=false"
+)
+SB3_PPO = (
+    f"algo=ppo {SB3} algo.lr=3e-4 algo.num_envs=1 algo.rollout_steps=2048 algo.minibatch_size=64 algo.epochs=10 "
+    "algo.gae_lambda=0.95 algo.value_weight=0.5 algo.normalize_advantages=true algo.recompute_advantages=false"
+)
+SB3_A2C = f"{SB3} algo.lr=7e-4 algo.num_envs=8 algo.rollout_steps=5 algo.gae_lambda=1 algo.normalize_advantages=false"
+SB3_TRPO = (
+    f"algo=trpo {SB3} algo.lr=1e-3 algo.num_envs=1 algo.rollout_steps=2048 algo.minibatch_size=128 algo.epochs=10 "
+    "algo.gae_lambda=0.95 algo.max_kl=0.01 algo.cg_iterations=15 algo.cg_damping=0.1 algo.fisher_stride=1"
+)
+WIDE = "algo.num_envs=16 algo.rollout_steps=128 algo.minibatch_size=128"
+
+
+class Timing(NamedTuple):
+    steps_per_second: float
+    updates_per_step: float | None = None
+
+
+Contender = Callable[[], Timing]
+
+
+def ours(words: str, steps: int, compiler: bool = True) -> Timing:
+    """The whole run: building environments and networks, training, checkpoints and records."""
+    hidden_compiler = mock.patch.dict(os.environ, {} if compiler else {"CXX": "no-such-compiler"})
+    with tempfile.TemporaryDirectory() as out, hidden_compiler:
+        common = ["threads=1", "compile=true", "eval.every=0", "eval.episodes=1", f"steps={steps}", f"out={out}"]
+        plan, started = compose([*common, *words.split()]), time.perf_counter()
+        record = run(plan, IfStored(), Stop())
+        return Timing(record.steps / (time.perf_counter() - started), record.updates / record.steps)
+
+
+def sb3(algorithm: Any, env: str, envs: int, steps: int, **settings: Any) -> Timing:
+    """Only `learn`. Its rate is steady from the first rollout, so a shorter run than ours will do."""
+    model = algorithm("MlpPolicy", make_vec_env(env, envs, seed=0), seed=0, device="cpu", **settings)
+    started = time.perf_counter()
+    model.learn(steps)
+    seconds = time.perf_counter() - started
+    updates = max(float(state["step"]) for state in model.policy.optimizer.state.values())
+    updates += model.num_timesteps // (envs * model.n_steps) if algorithm is TRPO else 0  # its policy steps
+    return Timing(model.num_timesteps / seconds, updates / model.num_timesteps)
+
+
+def python_q_learning(steps: int) -> Timing:
+    env, rng = gym.make("FrozenLake-v1"), np.random.default_rng(0)
+    q, state, started = np.zeros((16, 4)), env.reset(seed=0)[0], time.perf_counter()
+    for step in range(steps):
+        action = int(rng.integers(4)) if rng.random() < max(1 - 1.125 * step / steps, 0.1) else int(q[state].argmax())
+        following, reward, terminated, truncated, _ = env.step(action)
+        target = float(reward) + 0.99 * (not terminated) * q[following].max()
+        q[state, action] += 0.5 * 0.004 ** (step / steps) * (target - q[state, action])
+        state = env.reset()[0] if terminated or truncated else following
+    return Timing(steps / (time.perf_counter() - started))
+
+
+def simulator_alone(name: str, steps: int) -> Timing:
+    """Random actions, and for MuJoCo nothing but `mj_step`, with its profiler off as in our runs."""
+    env: Any = Task(name).make().unwrapped
+    env.reset(seed=0)
+    env.action_space.seed(0)
+    seconds = 0.0
+    for step in range(steps):
+        action = env.action_space.sample()
+        if physics := hasattr(env, "model"):
+            env.data.ctrl[:] = action
+        started = time.perf_counter()
+        ended = mujoco.mj_step(env.model, env.data, env.frame_skip) if physics else env.step(action)[2]
+        seconds += time.perf_counter() - started
+        if ended or (physics and step % 25 == 0):
+            env.reset()
+    return Timing(steps / seconds)
+
+
+@dataclass
+class Row:
+    name: str
+    ours: Contender
+    peer_name: str
+    peer: Contender
+    target: float | None
+
+
+def rows() -> list[Row]:
+    hopper, wide, cartpole = f"{SB3_PPO} env=Hopper-v4", f"{SB3_PPO} env=Hopper-v4 {WIDE}", f"{SB3_PPO} env=CartPole-v1"
+    sb3_hopper, sb3_cartpole = partial(sb3, PPO, "Hopper-v4", 1, 10_240), partial(sb3, PPO, "CartPole-v1", 1, 10_240)
+    sb3_wide = partial(sb3, PPO, "Hopper-v4", 16, 20_480, n_steps=128, batch_size=128)
+    our_wide, our_a2c = partial(ours, wide, 102_400), partial(ours, f"algo=a2c {SB3_A2C} env=CartPole-v1", 500_000)
+    a3c = f"algo=a3c {SB3_A2C} env=CartPole-v1"
+    return [
+        Row("PPO Hopper, 1×2048", partial(ours, hopper, 102_400), "SB3", sb3_hopper, 8),
+        Row("PPO Hopper, 16×128", our_wide, "SB3", sb3_wide, 4),
+        Row("PPO Hopper, 16×128", our_wide, "mj_step alone", partial(simulator_alone, "Hopper-v4", 30_000), 0.7),
+        Row("PPO Hopper, 16×128, 2 threads", partial(ours, f"{wide} threads=2", 102_400), "1 thread", our_wide, 1.4),
+        Row("PPO CartPole, 1×2048", partial(ours, cartpole, 307_200), "SB3", sb3_cartpole, 20),
+        Row("PPO Hopper, 1×2048, no compiler", partial(ours, hopper, 20_480, False), "SB3", sb3_hopper, 2),
+        Row("PPO Hopper, 16×128, no compiler", partial(ours, wide, 40_960, False), "SB3", sb3_wide, 2),
+        Row("PPO CartPole, 1×2048, no compiler", partial(ours, cartpole, 20_480, False), "SB3", sb3_cartpole, 2),
+        Row("A2C CartPole, 8×5", our_a2c, "SB3", partial(sb3, A2C, "CartPole-v1", 8, 40_000, use_rms_prop=False), 10),
+        Row(
+            "TRPO Hopper, 1×2048",
+            partial(ours, f"{SB3_TRPO} env=Hopper-v4", 102_400),
+            "sb3-contrib",
+            partial(sb3, TRPO, "Hopper-v4", 1, 12_288),
+            5,
+        ),
+        Row(
+            "Q-learning FrozenLake",
+            partial(ours, "algo=q_learning env=FrozenLake-v1", 5_000_000),
+            "Python loop",
+            partial(python_q_learning, 200_000),
+            100,
+        ),
+        Row(
+            "A3C CartPole, 2 workers",
+            partial(ours, f"{a3c} algo.workers=2", 3_000_000),
+            "1 worker",
+            partial(ours, f"{a3c} algo.workers=1", 3_000_000),
+            1.6,
+        ),
+    ]
+
+
+def main(words: list[str]) -> None:
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+    chosen = [row for row in rows() if not words or any(word.lower() in row.name.lower() for word in words)]
+    timings: dict[Contender, list[Timing]] = {one: [] for row in chosen for one in (row.ours, row.peer)}
+    for one in timings:
+        if isinstance(one, partial) and one.func is ours:
+            ours(one.args[0], 4096, *one.args[2:])  # warms the caches
+    for _ in range(REPEATS):  # in turn, so that a slow spell of the machine falls on both sides
+        for one, results in timings.items():
+            results.append(one())
+
+    print("| work | rlb, steps/s | beside | steps/s | ratio | target |\n| --- | ---: | --- | ---: | ---: | ---: |")
+    for row in chosen:
+        ours_, theirs = (timings[one][0].updates_per_step for one in (row.ours, row.peer))
+        if ours_ and theirs and not math.isclose(ours_, theirs, rel_tol=0.01):
+            sys.exit(f"{row.name}: {ours_:.4f} updates a step against {theirs:.4f}, which is not the same work.")
+        rate, peer = (statistics.median(t.steps_per_second for t in timings[one]) for one in (row.ours, row.peer))
+        verdict = f"{row.target:g}×" + ", missed" * (rate / peer < row.target) if row.target else ""
+        print(f"| {row.name} | {rate:,.0f} | {row.peer_name} | {peer:,.0f} | {rate / peer:#.3g}× | {verdict} |")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

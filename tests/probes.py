@@ -1,0 +1,117 @@
+"""Tiny environments whose values and best actions are known."""
+
+import os
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from rlbench_cli.envs.textbook import TableEnv
+
+
+class Forever(TableEnv):
+    """One state and a reward of 1. Only the time limit ends it, so its value is 1 / (1 - γ)."""
+
+    def __init__(self, terminates=False):
+        super().__init__({0: {action: [(1.0, 0, 1.0, terminates)] for action in range(2)}}, [0])
+
+
+class Fork(TableEnv):
+    """Action 0 pays 0.3 at once. Action 1 leads to state 1 or 2, where action 0 or 1 (that order) pays 1."""
+
+    def __init__(self):
+        win, lose = [(1.0, 0, 1.0, True)], [(1.0, 0, 0.0, True)]
+        first = {0: [(1.0, 0, 0.3, True)], 1: [(0.5, 1, 0.0, False), (0.5, 2, 0.0, False)]}
+        super().__init__({0: first, 1: {0: win, 1: lose}, 2: {0: lose, 1: win}}, [0, 1, 2])
+
+
+class Aim(gym.Env):
+    """One step. The best action is 11 after seeing 0 and 13 after seeing 1."""
+
+    observation_space, action_space = spaces.Box(0, 1, (1,)), spaces.Box(10, 14, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.seen = np.array([self.np_random.integers(2)], np.float32)
+        return self.seen, {}
+
+    def step(self, action):
+        return self.seen, -abs(float(action[0] - 11 - 2 * self.seen[0])), True, False, {}
+
+
+SPACES = {
+    "box": spaces.Box(-1, 1, (2,)),
+    "grid": spaces.Box(-3, 5, (2, 2), np.float64),
+    "unbounded": spaces.Box(-np.inf, np.inf, (2,)),
+    "half_bounded": spaces.Box(0, np.inf, (2,)),
+    "whole": spaces.Box(0, 3, (2,), np.int32),
+    "scalar": spaces.Box(0.1, 0.3, ()),
+    "discrete": spaces.Discrete(3, start=-1),
+    "multi_discrete": spaces.MultiDiscrete([[2, 3]], start=[[5, -1]]),
+    "multi_binary": spaces.MultiBinary(3),
+    "tuple": spaces.Tuple([spaces.Discrete(2), spaces.Discrete(3, start=1)]),
+    "dict": spaces.Dict({"a": spaces.Box(0, 1, (2,)), "b": spaces.Discrete(2)}),
+    "image": spaces.Box(0, 255, (8, 8, 3), np.uint8),
+    "sequence": spaces.Sequence(spaces.Discrete(2)),
+}
+
+
+class Spaces(gym.Env):
+    def __init__(self, obs="box", act="box"):
+        self.observation_space, self.action_space = SPACES[obs], SPACES[act]
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action if self.action_space.shape else np.asarray(action)), action
+        return self.observation_space.sample(), self.np_random.random(), False, False, {}
+
+
+class Counter(gym.Env):
+    """Shows and pays the time in its episode, in one reused array. It can go wrong at its nth step."""
+
+    observation_space, action_space = spaces.Box(0, np.inf, (1,)), spaces.Discrete(2)
+
+    def __init__(self, ends=3, fault=None, at=0, noisy=False):
+        self.ends, self.fault, self.at, self.noisy = ends, fault, at, noisy
+        self.time, self.steps = np.zeros(1, np.float32), 0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time[0] = 0
+        return self.time, {}
+
+    def step(self, action):
+        self.time += 1
+        self.steps += 1
+        fault = self.fault if self.steps == self.at else None
+        if fault == "raise":
+            raise ZeroDivisionError("the user's own bug")
+        if fault == "exit":
+            os._exit(1)
+        reward = {"reward": np.nan, "huge": 1e30}.get(fault, self.time[0] + self.noisy * np.random.random())
+        return np.full(1, np.inf) if fault == "obs" else self.time, reward, self.time[0] >= self.ends, False, {}
+
+
+class Gate(gym.Wrapper):
+    """While a file named `hold` exists, slows to a crawl after its 700th step and says so with `held`."""
+
+    steps = 0
+
+    def step(self, action):
+        self.steps += 1
+        if self.steps > 700 and Path("hold").exists():
+            Path("held").touch()
+            time.sleep(0.01)
+        return self.env.step(action)
+
+
+gym.register("Forever-v0", Forever, max_episode_steps=5)
+gym.register("Fork-v0", Fork)
+gym.register("Aim-v0", Aim)
+gym.register("Spaces-v0", Spaces, max_episode_steps=7)
+gym.register("Counter-v0", Counter)
