@@ -45,6 +45,7 @@ SB3_TRPO = (
     f"algo=trpo {SB3} algo.lr=1e-3 algo.num_envs=1 algo.rollout_steps=2048 algo.minibatch_size=128 algo.epochs=10 "
     "algo.gae_lambda=0.95 algo.max_kl=0.01 algo.cg_iterations=15 algo.cg_damping=0.1 algo.fisher_stride=1"
 )
+GENERAL = "env_kwargs.sutton_barto_reward=false"  # changes nothing, but any keyword rules the kernel out
 WIDE = "algo.num_envs=16 algo.rollout_steps=128 algo.minibatch_size=128"
 
 
@@ -120,18 +121,27 @@ def rows() -> list[Row]:
     hopper, wide, cartpole = f"{SB3_PPO} env=Hopper-v4", f"{SB3_PPO} env=Hopper-v4 {WIDE}", f"{SB3_PPO} env=CartPole-v1"
     sb3_hopper, sb3_cartpole = partial(sb3, PPO, "Hopper-v4", 1, 10_240), partial(sb3, PPO, "CartPole-v1", 1, 10_240)
     sb3_wide = partial(sb3, PPO, "Hopper-v4", 16, 20_480, n_steps=128, batch_size=128)
-    our_wide, our_a2c = partial(ours, wide, 102_400), partial(ours, f"algo=a2c {SB3_A2C} env=CartPole-v1", 500_000)
-    a3c = f"algo=a3c {SB3_A2C} env=CartPole-v1"
+    sb3_a2c = partial(sb3, A2C, "CartPole-v1", 8, 40_000, use_rms_prop=False)
+    our_wide = partial(ours, wide, 102_400)
+    a2c, a3c = (f"algo={name} {SB3_A2C} env=CartPole-v1" for name in ("a2c", "a3c"))
     return [
         Row("PPO Hopper, 1×2048", partial(ours, hopper, 102_400), "SB3", sb3_hopper, 8),
         Row("PPO Hopper, 16×128", our_wide, "SB3", sb3_wide, 4),
         Row("PPO Hopper, 16×128", our_wide, "mj_step alone", partial(simulator_alone, "Hopper-v4", 30_000), 0.7),
         Row("PPO Hopper, 16×128, 2 threads", partial(ours, f"{wide} threads=2", 102_400), "1 thread", our_wide, 1.4),
         Row("PPO CartPole, 1×2048", partial(ours, cartpole, 307_200), "SB3", sb3_cartpole, 20),
+        Row(
+            "PPO CartPole, 1×2048, general path",
+            partial(ours, f"{cartpole} {GENERAL}", 307_200),
+            "SB3",
+            sb3_cartpole,
+            20,
+        ),
         Row("PPO Hopper, 1×2048, no compiler", partial(ours, hopper, 20_480, False), "SB3", sb3_hopper, 2),
         Row("PPO Hopper, 16×128, no compiler", partial(ours, wide, 40_960, False), "SB3", sb3_wide, 2),
         Row("PPO CartPole, 1×2048, no compiler", partial(ours, cartpole, 20_480, False), "SB3", sb3_cartpole, 2),
-        Row("A2C CartPole, 8×5", our_a2c, "SB3", partial(sb3, A2C, "CartPole-v1", 8, 40_000, use_rms_prop=False), 10),
+        Row("A2C CartPole, 8×5", partial(ours, a2c, 500_000), "SB3", sb3_a2c, 10),
+        Row("A2C CartPole, 8×5, general path", partial(ours, f"{a2c} {GENERAL}", 300_000), "SB3", sb3_a2c, None),
         Row(
             "TRPO Hopper, 1×2048",
             partial(ours, f"{SB3_TRPO} env=Hopper-v4", 102_400),

@@ -18,5 +18,5 @@ eval:
   max_steps: null  # an episode's cap. null: the time limit, or 10,000 if there is none
   deterministic: true
 checkpoint:
-  every: null  # steps between saves. null: a tenth of the budget, and at least once a minute
+  every: null  # steps between saves. null: each tenth of the budget, but from 2 s to a minute apart
   keep: 0  # earlier policies to keep, in policies/

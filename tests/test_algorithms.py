@@ -75,10 +75,16 @@ def test_it_finds_the_best_continuous_action(algo):
 @pytest.mark.parametrize(
     ("algo", "env"),
     [(algo, "FrozenLake-v1" if algo in TABULAR else "CartPole-v1") for algo in QUICK if algo != "a3c"]
-    + [("q_learning", "Blackjack-v1"), ("ppo", "Hopper-v4"), ("reinforce", "Hopper-v4"), ("a2c", "Swimmer-v5")],
+    + [
+        ("q_learning", "Blackjack-v1"),
+        ("ppo", "Hopper-v4"),
+        ("ppo", "Acrobot-v1"),
+        ("reinforce", "Hopper-v4"),
+        ("a2c", "Swimmer-v5"),
+    ],
 )
 def test_it_resumes_exactly_and_its_saved_policy_repeats_its_evaluation(algo, env):
-    command = words(algo, env, 1203) + " eval.max_steps=50"
+    command = words(algo, env, 1203) + " eval.max_steps=50 checkpoint.every=100"
     whole = train(f"{command} out=whole")
     for stop_at in (200, 700):
         with pytest.raises(InterruptedRunError):
@@ -94,7 +100,7 @@ def test_it_resumes_exactly_and_its_saved_policy_repeats_its_evaluation(algo, en
 
 
 def test_a3c_resumes_with_fresh_episodes_and_keeps_to_its_budget():
-    command = words("a3c", "CartPole-v1", 6003)
+    command = words("a3c", "CartPole-v1", 6003) + " checkpoint.every=500"
     with pytest.raises(InterruptedRunError):
         train(command, **stopping_after(1000))
     folder = train(command)

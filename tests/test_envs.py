@@ -6,9 +6,9 @@ import pytest
 
 from rlbench_cli.agents.base import Job
 from rlbench_cli.agents.random import UniformPolicy
-from rlbench_cli.envs import locomotion
 from rlbench_cli.envs.ledger import Ledger
 from rlbench_cli.envs.spaces import StateIndex
+from rlbench_cli.envs.stepper import TWINS
 from rlbench_cli.envs.task import Task
 from rlbench_cli.errors import UsageError
 from rlbench_cli.seeds import Streams
@@ -28,7 +28,7 @@ def play(envs, steps, seed=0):
     return envs.collect(policy.actor, policy.noise(np.random.default_rng(seed), steps, envs.count))
 
 
-@pytest.mark.parametrize("name", sorted(locomotion.COVERED))
+@pytest.mark.parametrize("name", sorted(TWINS))
 def test_the_kernel_equals_gymnasium_bit_for_bit_over_whole_episodes(name):
     task, policy = Task(name), make_agent(f"algo=ppo env={name} algo.initial_log_std=0 algo.num_envs=1").policy
     envs, rng = batch_of(task, 2, threads=2), np.random.default_rng(0)
@@ -41,15 +41,18 @@ def test_the_kernel_equals_gymnasium_bit_for_bit_over_whole_episodes(name):
         seen = env.reset(seed=seed)[0]
         for t in range(len(obs)):
             assert np.array_equal(obs[t, index], seen.astype(np.float32))
-            seen, *outcome, _ = env.step(np.clip(actions[t, index], -1, 1))
+            seen, *outcome, _ = env.step(
+                int(actions[t, index, 0]) if "CartPole" in name else np.clip(actions[t, index], -1, 1)
+            )
             assert outcome == [rewards[t, index], terminated[t, index], truncated[t, index]]
             assert np.array_equal(next_obs[t, index], seen.astype(np.float32))
             if any(outcome[1:]):
                 seen = env.reset()[0]
 
 
-def test_the_kernel_keeps_a_shorter_time_limit_as_the_general_path_does():
-    fast, general = (batch_of(Task("Hopper-v5", max_episode_steps=13), 3) for _ in range(2))
+@pytest.mark.parametrize("name", ["Hopper-v5", "CartPole-v1"])
+def test_the_kernel_keeps_a_shorter_time_limit_as_the_general_path_does(name):
+    fast, general = (batch_of(Task(name, max_episode_steps=13), 3) for _ in range(2))
     general.fast = None
     for seed in range(6):
         ours, theirs = play(fast, 20, seed), play(general, 20, seed)

@@ -20,7 +20,7 @@ from rlbench_cli.records.folder import BusyError, find_runs
 
 from helpers import config, contents, rlb, running, stopping_after, table, train, wait_until
 
-SHAPE = "algo=ppo algo.num_envs=2 algo.rollout_steps=32 algo.epochs=2"
+SHAPE = "algo=ppo algo.num_envs=2 algo.rollout_steps=32 algo.epochs=2 checkpoint.every=200"
 SMALL = f"{SHAPE} env=CartPole-v1 steps=2001"
 COUNTER = f"{SHAPE} env=probes:Counter-v0 steps=2000"
 

@@ -20,7 +20,7 @@ MAX_STATES = 2**24  # a rollout holds their numbers as float32
 SCHEDULE_STAGES, MAX_STEPS_A_STAGE = 500, 100_000  # α and ε are constant within a stage
 
 
-@kernel(inline=True)
+@kernel(inline=True, allocates=False)
 def choose(q: np.ndarray, state: int, epsilon: float, draw: float) -> int:
     """ε-greedy from one uniform draw. Ties break at random, or an empty table would never leave home."""
     if draw < epsilon:
@@ -36,7 +36,7 @@ def choose(q: np.ndarray, state: int, epsilon: float, draw: float) -> int:
     return action
 
 
-@kernel(inline=True)
+@kernel(inline=True, allocates=False)
 def learn(
     q: np.ndarray, state: int, action: int, reward: float, following: int, terminated: bool, lr: float, gamma: float
 ) -> None:
@@ -45,7 +45,7 @@ def learn(
     q[state, action] += lr * (target - q[state, action])
 
 
-@kernel(inline=True)
+@kernel(inline=True, allocates=False)
 def _best(q: np.ndarray, state: int) -> float:
     best = q[state, 0]
     for action in range(1, q.shape[1]):
@@ -53,7 +53,7 @@ def _best(q: np.ndarray, state: int) -> float:
     return best
 
 
-@kernel()
+@kernel(allocates=False)
 def _learn_on_table(
     q: np.ndarray, mdp: MDP, position: Position, draws: np.ndarray, epsilon: float, lr: float, gamma: float
 ) -> None:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from rlbench_cli.envs import locomotion
 from rlbench_cli.envs.ledger import LENGTH, RETURN, STEP, Ledger
 from rlbench_cli.envs.rollout import Rollout
 from rlbench_cli.envs.spaces import Observations
+from rlbench_cli.envs.stepper import Stepper, find_twin
 from rlbench_cli.envs.task import Task
 from rlbench_cli.errors import NotFiniteError
 from rlbench_cli.ops.dense import Actor, act
@@ -37,7 +37,7 @@ class EnvBatch:
         self._seeds = streams.env_seeds(count)
         for index, env in enumerate(self.envs):
             self.obs[index] = observations.encode(env.reset(seed=self._seeds[index])[0])
-        self.fast = locomotion.Stepper(task, self.envs, threads) if locomotion.covers(task) else None
+        self.fast = Stepper(twin, task, self.envs, threads) if (twin := find_twin(task)) else None
 
     def collect(self, actor: Actor, noise: np.ndarray, stop_at_end: bool = False) -> Rollout:
         """One step for each row of `noise`, which is [steps, envs, outputs].

@@ -41,7 +41,7 @@ class TableSampler:
         self.state, self.total = saved["state"], saved["total"]
 
 
-@kernel(inline=True)
+@kernel(inline=True, allocates=False)
 def advance(mdp: MDP, position: Position, step: int, action: int, draw: float) -> tuple[float, int, bool]:
     """One step from one uniform draw: the reward, the next observation, and whether it terminated."""
     state, outcome = position.state[0], 0

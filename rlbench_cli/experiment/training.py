@@ -32,7 +32,7 @@ OnProgress = Callable[[Record], None]
 METRIC_ROWS = 500  # at most, however long the run
 INTERIM_EPISODES, INTERIM_SHARE = 5, 0.02  # at most so many, and about this share of the steps between them
 SECONDS_BETWEEN_FLUSHES = 0.25
-SECONDS_BETWEEN_CHECKPOINTS = 60
+SOONEST_CHECKPOINT, LATEST_CHECKPOINT = 2, 60  # seconds after the last one, unless checkpoint.every is set
 
 
 class Every:
@@ -186,8 +186,9 @@ class Training:
                 self._evaluate_briefly(eval_period)
             if self.stop.signal:
                 return
-            overdue = config.checkpoint.every is None and now - saved > SECONDS_BETWEEN_CHECKPOINTS
-            if (scheduled := save_due(steps)) or overdue:
+            scheduled = save_due(steps)
+            waited = now - saved > (SOONEST_CHECKPOINT if scheduled else LATEST_CHECKPOINT)
+            if scheduled if config.checkpoint.every else waited:
                 self._checkpoint(record)
                 saved = now
             if scheduled and config.checkpoint.keep and ledger.remaining:

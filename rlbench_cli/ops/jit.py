@@ -22,10 +22,11 @@ def _kernel_cache() -> str:
 _CACHE = _kernel_cache()
 
 
-def kernel(*, exact: bool = True, inline: bool = False) -> Callable[[Function], Function]:
+def kernel(*, exact: bool = True, inline: bool = False, allocates: bool = True) -> Callable[[Function], Function]:
     """Compiled on first use, cached on disk and run without the GIL. Unless `exact`, it may fuse and
-    reorder arithmetic; NaN and infinity always propagate. `inline` is for a helper of a very tight loop."""
-    options = {"fastmath": False if exact else {"contract", "reassoc"}, "forceinline": inline}
+    reorder arithmetic; NaN and infinity always propagate. `inline` is for a helper of a very tight loop.
+    One that never `allocates` an array skips reference counting, which can cost more than its arithmetic."""
+    options = {"fastmath": False if exact else {"contract", "reassoc"}, "forceinline": inline, "_nrt": allocates}
 
     def decorate(function: Function) -> Function:
         users_cache, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
