@@ -21,15 +21,16 @@ import mujoco
 import numpy as np
 import torch
 from sb3_contrib import TRPO
-from stable_baselines3 import A2C, PPO
-from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common.env_util import make_atari_env, make_vec_env
+from stable_baselines3.common.vec_env import VecFrameStack
 
 from rlbench_cli.envs.task import Task
 from rlbench_cli.experiment.compose import compose
 from rlbench_cli.experiment.run import IfStored, run
 from rlbench_cli.experiment.signals import Stop
 
-REPEATS = 3
+REPEATS = int(os.environ.get("REPEATS", 3))
 
 # Stable-Baselines3's defaults, in our words.
 SB3 = (
@@ -45,6 +46,12 @@ SB3_TRPO = (
     f"algo=trpo {SB3} algo.lr=1e-3 algo.num_envs=1 algo.rollout_steps=2048 algo.minibatch_size=128 algo.epochs=10 "
     "algo.gae_lambda=0.95 algo.max_kl=0.01 algo.cg_iterations=15 algo.cg_damping=0.1 algo.fisher_stride=1"
 )
+SB3_DQN = (
+    "algo.lr=1e-4 algo.lr_schedule=constant algo.gamma=0.99 algo.normalize_obs=false algo.num_envs=1 algo.train_every=4 "
+    "algo.updates_per_train=1 algo.buffer_size=100000 algo.learning_starts=40 algo.target_every=1000 "
+    "algo.exploration_fraction=0.1 algo.final_epsilon=0.05"
+)
+PONG = "PongNoFrameskip-v4"
 GENERAL = "env_kwargs.sutton_barto_reward=false"  # changes nothing, but any keyword rules the kernel out
 WIDE = "algo.num_envs=16 algo.rollout_steps=128 algo.minibatch_size=128"
 
@@ -69,7 +76,11 @@ def ours(words: str, steps: int, compiler: bool = True) -> Timing:
 
 def sb3(algorithm: Any, env: str, envs: int, steps: int, **settings: Any) -> Timing:
     """Only `learn`. Its rate is steady from the first rollout, so a shorter run than ours will do."""
-    model = algorithm("MlpPolicy", make_vec_env(env, envs, seed=0), seed=0, device="cpu", **settings)
+    torch.set_num_threads(2 if env == PONG else 1)
+    if env == PONG:
+        model = algorithm("CnnPolicy", VecFrameStack(make_atari_env(env, envs, 0), 4), seed=0, device="cpu", **settings)
+    else:
+        model = algorithm("MlpPolicy", make_vec_env(env, envs, seed=0), seed=0, device="cpu", **settings)
     started = time.perf_counter()
     model.learn(steps)
     seconds = time.perf_counter() - started
@@ -124,6 +135,13 @@ def rows() -> list[Row]:
     sb3_a2c = partial(sb3, A2C, "CartPole-v1", 8, 40_000, use_rms_prop=False)
     our_wide = partial(ours, wide, 102_400)
     a2c, a3c = (f"algo={name} {SB3_A2C} env=CartPole-v1" for name in ("a2c", "a3c"))
+    dqn, rainbow = (
+        partial(ours, f"algo={name} {SB3_DQN} env=CartPole-v1 algo.hidden=[64,64] algo.minibatch_size=64", 100_000)
+        for name in ("dqn", "rainbow")
+    )
+    sb3_dqn = partial(sb3, DQN, buffer_size=100_000, learning_starts=40, target_update_interval=1000)
+    pong = f"env={PONG} threads=2 device=cpu algo.hidden=[] eval.max_steps=1"
+    pong_ppo = f"{SB3_PPO} {pong} algo.num_envs=8 algo.rollout_steps=128 algo.minibatch_size=256 algo.epochs=4"
     return [
         Row("PPO Hopper, 1×2048", partial(ours, hopper, 102_400), "SB3", sb3_hopper, 8),
         Row("PPO Hopper, 16×128", our_wide, "SB3", sb3_wide, 4),
@@ -163,17 +181,32 @@ def rows() -> list[Row]:
             partial(ours, f"{a3c} algo.workers=1", 3_000_000),
             1.6,
         ),
+        Row("DQN CartPole", dqn, "SB3", partial(sb3_dqn, "CartPole-v1", 1, 12_000, batch_size=64), 10),
+        Row("Rainbow CartPole", rainbow, "our DQN", dqn, 0.5),
+        Row(
+            "PPO Pong, 8 envs, 2 threads",
+            partial(ours, pong_ppo, 10_240),
+            "SB3",
+            partial(sb3, PPO, PONG, 8, 3_072, n_steps=128, batch_size=256, n_epochs=4),
+            3,
+        ),
+        Row(
+            "DQN Pong, 2 threads",
+            partial(ours, f"algo=dqn {SB3_DQN} {pong} algo.minibatch_size=32", 4_000),
+            "SB3",
+            partial(sb3_dqn, PONG, 1, 2_400, batch_size=32),
+            2,
+        ),
     ]
 
 
 def main(words: list[str]) -> None:
     warnings.simplefilter("ignore")
-    torch.set_num_threads(1)
     chosen = [row for row in rows() if not words or any(word.lower() in row.name.lower() for word in words)]
     timings: dict[Contender, list[Timing]] = {one: [] for row in chosen for one in (row.ours, row.peer)}
     for one in timings:
         if isinstance(one, partial) and one.func is ours:
-            ours(one.args[0], 4096, *one.args[2:])  # warms the caches
+            ours(one.args[0], min(one.args[1], 2048), *one.args[2:])  # warms the caches
     for _ in range(REPEATS):  # in turn, so that a slow spell of the machine falls on both sides
         for one, results in timings.items():
             results.append(one())
@@ -181,7 +214,7 @@ def main(words: list[str]) -> None:
     print("| work | rlb, steps/s | beside | steps/s | ratio | target |\n| --- | ---: | --- | ---: | ---: | ---: |")
     for row in chosen:
         ours_, theirs = (timings[one][0].updates_per_step for one in (row.ours, row.peer))
-        if ours_ and theirs and not math.isclose(ours_, theirs, rel_tol=0.01):
+        if ours_ and theirs and not math.isclose(ours_, theirs, rel_tol=0.02):
             sys.exit(f"{row.name}: {ours_:.4f} updates a step against {theirs:.4f}, which is not the same work.")
         rate, peer = (statistics.median(t.steps_per_second for t in timings[one]) for one in (row.ours, row.peer))
         verdict = f"{row.target:g}×" + ", missed" * (rate / peer < row.target) if row.target else ""

@@ -1,5 +1,6 @@
 """Independent random streams, each named by a run's seed and a purpose."""
 
+import json
 import random
 import zlib
 from collections.abc import Iterator
@@ -38,3 +39,15 @@ class Streams:
         finally:
             random.setstate(before[0])
             np.random.set_state(before[1])
+
+
+class GlobalGenerators:
+    """`random` and `np.random` in a checkpoint, so that a resumed run does not draw the same numbers again."""
+
+    def save(self) -> dict[str, np.ndarray]:
+        return {"states": np.array(json.dumps([random.getstate(), np.random.get_state()], default=np.ndarray.tolist))}
+
+    def restore(self, saved: dict[str, np.ndarray]) -> None:
+        (version, words, spare), numpys = json.loads(saved["states"].item())
+        random.setstate((version, tuple(words), spare))
+        np.random.set_state(tuple(numpys))

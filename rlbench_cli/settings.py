@@ -1,6 +1,6 @@
 """The typed, range-checked values that configs are made of. Their defaults live in `configs/`."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -14,6 +14,9 @@ Count = Annotated[Whole, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
+Share = Annotated[float, Field(gt=0, le=1)]
+NumEnvs = Annotated[Count, Field(le=4096)]
+Rows = Annotated[Count, Field(le=10**7)]
 
 
 class Section(BaseModel):
@@ -26,3 +29,18 @@ class AlgoSettings(Section):
     name: str
     agent: str  # module:Class
     preset: str | None = None  # the file in `preset/` that tunes it for each environment
+
+
+class GradientSettings(AlgoSettings):
+    """And what every algorithm with a network has."""
+
+    lr: Positive
+    lr_schedule: Literal["linear", "constant"]
+    gamma: Fraction
+    hidden: Annotated[list[Annotated[Count, Field(le=8192)]], Field(max_length=16)]
+    max_grad_norm: Positive | None
+    adam_eps: Positive
+
+    def decay(self, progress: float) -> float:
+        """What the schedule leaves of a step size."""
+        return 1 - progress if self.lr_schedule == "linear" else 1.0

@@ -97,6 +97,49 @@ class Counter(gym.Env):
         return np.full(1, np.inf) if fault == "obs" else self.time, reward, self.time[0] >= self.ends, False, {}
 
 
+class Sloppy(gym.Env):
+    """Forgets to seed itself, and returns lists and arrays. `broken` names a real break of the API."""
+
+    observation_space, action_space = spaces.Box(-9, 9, (2,)), spaces.Discrete(2)
+
+    def __init__(self, broken=None):
+        self.broken = broken
+        if broken == "range":
+            self.observation_space = spaces.Discrete(4)
+
+    def look(self):
+        return {"shape": [0, 0, 0], "range": 4}.get(self.broken, [[self.np_random.random(), 1]])
+
+    def reset(self, *, seed=None, options=None):
+        return self.look() if self.broken == "reset" else (self.look(), {})
+
+    def step(self, action):
+        reward = np.array([self.np_random.random() + np.random.random()]) if action else 0
+        return (self.look(), reward, 1, {}) if self.broken == "step" else (self.look(), reward, 1, 0, {})
+
+
+class Light(gym.Env):
+    """One step. A picture is bright on the left or the right, and the action on that side pays 1."""
+
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, shape=(36, 40, 3), high=255):
+        self.observation_space = spaces.Box(0, high, shape, np.uint8 if high == 255 else np.float32)
+
+    def picture(self, side):
+        pixels = np.zeros_like(self.observation_space.high)
+        pixels[:, 20 * side : 20 * side + 20] = self.observation_space.high.max()
+        return pixels
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.side = int(self.np_random.integers(2))
+        return self.picture(self.side), {}
+
+    def step(self, action):
+        return self.picture(self.side), float(action == self.side), True, False, {}
+
+
 class Gate(gym.Wrapper):
     """While a file named `hold` exists, slows to a crawl after its 700th step and says so with `held`."""
 
@@ -114,4 +157,6 @@ gym.register("Forever-v0", Forever, max_episode_steps=5)
 gym.register("Fork-v0", Fork)
 gym.register("Aim-v0", Aim)
 gym.register("Spaces-v0", Spaces, max_episode_steps=7)
+gym.register("Sloppy-v0", Sloppy)
+gym.register("Light-v0", Light)
 gym.register("Counter-v0", Counter)

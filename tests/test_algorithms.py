@@ -6,10 +6,16 @@ import pytest
 from rlbench_cli.errors import InterruptedRunError
 from rlbench_cli.experiment import yaml_files
 from rlbench_cli.experiment.stored import play
+from rlbench_cli.ops.dense import action_values, forward
 
 from helpers import stopping_after, table, train, trained_agent
 
 SMALL = "algo.hidden=[16] algo.lr=0.01 algo.num_envs=4"
+REPLAY = (
+    "algo.learning_starts=50 algo.train_every=8 algo.target_every=40 algo.buffer_size=500 algo.minibatch_size=32 "
+    "algo.v_min=-1 algo.v_max=14 algo.atoms=31 algo.final_epsilon=0.3"
+)
+VALUE_BASED = ["dqn", "double_dqn", "dueling_dqn", "per_dqn", "c51", "noisy_dqn", "rainbow"]
 QUICK = {
     "random": "",
     "q_learning": "algo.lr_decay=0.1",
@@ -24,10 +30,10 @@ QUICK = {
     "trpo_penalty": f"{SMALL} algo.rollout_steps=16",
     "ppo": f"{SMALL} algo.rollout_steps=16 algo.epochs=4",
     "ppo_penalty": f"{SMALL} algo.rollout_steps=16 algo.epochs=4",
-}
+} | dict.fromkeys(VALUE_BASED, f"{SMALL} {REPLAY}")
 LEARNERS = [algo for algo in QUICK if algo != "random"]
 TABULAR = ["q_learning", "explicit_pg"]
-NEURAL = [algo for algo in LEARNERS if algo not in TABULAR]
+NEURAL = [algo for algo in LEARNERS if algo not in TABULAR + VALUE_BASED]
 
 
 def words(algo, env, steps):
@@ -36,9 +42,12 @@ def words(algo, env, steps):
 
 def value_in_raw_units(agent):
     agent = getattr(agent, "snapshot", agent)
+    if hasattr(agent, "replay"):
+        obs = agent.senses.normalizer(np.ones((1, 1), np.float32))
+        return action_values(forward(agent.q.numpy(), agent.q.sizes, True, obs), agent.policy.atoms, 2).max()
     if not hasattr(agent, "experience"):
         return agent.policy.q.max()
-    obs = agent.policy.normalizer(np.ones((1, 1), np.float32))
+    obs = agent.policy.senses.normalizer(np.ones((1, 1), np.float32))
     return agent.experience.scaler.scale * (agent.sampled_q if hasattr(agent, "q") else agent.value.predict)(obs).item()
 
 

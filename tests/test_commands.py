@@ -43,6 +43,15 @@ def test_a_sweep_checks_every_config_first():
     assert not Path("results").exists()
 
 
+def test_a_sweep_goes_on_after_a_worker_dies():
+    words = "algo=random env=probes:Counter-v0 steps=99 env_kwargs.at=50 env_kwargs.fault=exit,null"
+    assert "1 of 2 runs failed" in rlb(f"sweep {words} threads=4096", expect=1).stderr  # one worker at a time
+
+
+def test_a_sweep_refuses_values_that_share_a_folder():
+    assert "same run on disk" in rlb("sweep algo=random env=CartPole-v1 eval.episodes=1,2", expect=2).stderr
+
+
 def test_a_failed_run_fails_the_sweep_but_not_the_others():
     words = "algo=random env=probes:Counter-v0 steps=99 env_kwargs.at=50 env_kwargs.fault=raise,reward,null"
     done = rlb(f"sweep {words}", expect=1)

@@ -53,6 +53,13 @@ PPO = "algo=ppo env=CartPole-v1"
         ("algo=ppo env=FishSwim-v0", "dm_control/fish-swim-v0.*shimmy"),
         ("algo=ppo env=ReachTarget", "CoppeliaSim"),
         ("algo=q_learning env=CartPole-v1", "discrete observations.*These can:.*ppo"),
+        ("algo=dqn env=Hopper-v4", "Discrete actions.*These can:.*trpo"),
+        ("algo=trpo env=ALE/Pong-v5", "does not take images.*These can: a2c, a3c, c51"),
+        ("algo=dqn env=Pong-v4", "PongNoFrameskip-v4 or ALE/Pong-v5"),
+        ("algo=dqn env=ALE/Pong-v5 env_kwargs.noops_max=0", "Did you mean noop_max?"),
+        ("algo=c51 env=CartPole-v1 algo.v_min=500", "below v_max"),
+        (f"{PPO} wrappers=[NormalizeObservation]", "algo.normalize_obs"),
+        ("algo=[ppo,trpo] env=CartPole-v1", "Unknown algorithm"),
         ("algo=q_learning env=Pendulum-v1", "Discrete actions"),
         ("algo=explicit_pg env=Blackjack-v1", "transition table.*These can:.*q_learning"),
     ],
@@ -100,9 +107,17 @@ def test_a_broken_config_file_is_explained(text, message):
 @pytest.mark.parametrize("text", ["a b=é,c", "${oc.env:HOME}", "${", "1e3", "[x]"])
 def test_text_stays_text_through_a_saved_config(text):
     typed = compose([*PPO.split(), f"label={text}", f"out={text}"]).config
-    Path("c.yaml").write_text(yaml_files.dump(typed.model_dump(mode="json")))
+    Path("c.yaml").write_text(yaml_files.dump(typed.model_dump()))
     again = compose([], Path("c.yaml")).config
     assert (again.label, again.out, again.hash) == (text, text, typed.hash)
+
+
+def test_a_saved_config_keeps_odd_keywords_and_its_own_algorithm():
+    typed = config(f"{PPO} env_kwargs.limit=inf env_kwargs.costs={{0:1}}")
+    Path("c.yaml").write_text(yaml_files.dump(typed.model_dump()))
+    assert compose([], Path("c.yaml")).config.env_kwargs == {"limit": float("inf"), "costs": {0: 1}}
+    with pytest.raises(UsageError, match="another algorithm"):
+        compose(["algo=ppo_penalty"], Path("c.yaml"))
 
 
 def test_the_hash_covers_what_decides_the_learning_and_no_more():
@@ -131,6 +146,7 @@ def test_every_preset_is_a_valid_config_for_an_environment_that_exists(algo):
     from rlbench_cli.envs.names import family, working_specs
 
     specs = {(family(spec), spec.name): spec for spec in working_specs() if family(spec)}
+    specs = {key: spec for key, spec in specs.items() if key[0] != "atari" or spec.id == "ALE/Pong-v5"}
     for spec in specs.values():
         assert config(f"algo={algo} env={spec.id}").algo.name == algo
     preset = yaml_files.read_group("preset", yaml_files.read_group("algo", algo)["preset"])

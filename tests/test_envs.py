@@ -84,14 +84,12 @@ def test_an_environment_never_sees_an_action_outside_its_space(algo, space):
     assert train(f"algo={algo} env=probes:Spaces-v0 steps=70 {words}").read().status == "finished"
 
 
-@pytest.mark.parametrize("space", [name for name in SPACES if name not in ("image", "sequence")])
+@pytest.mark.parametrize("space", [name for name in SPACES if name not in ("sequence",)])
 def test_every_fixed_size_observation_trains(space):
     assert train(f"algo=a2c env=probes:Spaces-v0 steps=200 env_kwargs.obs={space}").read().updates > 0
 
 
-@pytest.mark.parametrize(
-    ("words", "message"), [("obs=image", "images"), ("obs=sequence", "fixed size"), ("act=tuple", "Actions must be")]
-)
+@pytest.mark.parametrize(("words", "message"), [("obs=sequence", "fixed size"), ("act=tuple", "Actions must be")])
 def test_other_spaces_are_refused_by_name(words, message):
     with pytest.raises(UsageError, match=message):
         train(f"algo=ppo env=probes:Spaces-v0 env_kwargs.{words}")

@@ -157,4 +157,6 @@ def test_a_table_that_the_environment_does_not_follow_is_not_used(task):
 
 
 def test_a_users_own_true_table_is_used():
-    assert isinstance(make_agent("algo=q_learning env=Liar-v0 env_kwargs.pays=1").envs, TableSampler)
+    assert isinstance(
+        make_agent("algo=q_learning env=Liar-v0 env_kwargs.pays=1 max_episode_steps=9").envs, TableSampler
+    )

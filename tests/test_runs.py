@@ -69,7 +69,7 @@ def test_evaluation_leaves_the_normaliser_alone_and_more_episodes_extend_it():
     assert play(folder.path, episodes=5).returns[:2] == play(folder.path).returns
     policy = load_agent(folder.path)[1].policy
     policy(np.full(3, 100.0))
-    assert policy.normalizer.moments[0].tolist() == [640] * 3
+    assert policy.senses.normalizer.moments[0].tolist() == [640] * 3
 
 
 def test_a_finished_run_is_left_alone_or_relabelled_or_reevaluated():
@@ -109,6 +109,30 @@ def test_init_from_takes_the_weights_and_starts_the_rest_afresh():
     with pytest.raises(UsageError, match=r"init_from.*shape"):
         train(f"{SMALL} algo.hidden=[8] init_from={first.path}")
     assert len(find_runs(Path("results"))) == 2
+
+
+def test_init_from_refuses_weights_that_mean_something_else():
+    with pytest.raises(UsageError, match=r"algo.activation=tanh"):
+        train(f"{SMALL} algo.activation=relu init_from={train(SMALL).path}")
+
+
+def test_a_sloppy_environment_repeats_and_resumes():
+    words = f"{SHAPE} env=probes:Sloppy-v0 steps=1000"
+    interrupted(words)
+    assert table(train(words)).equals(table(train(f"{words} out=whole")))
+
+
+@pytest.mark.parametrize(
+    ("broken", "message"), [("reset", "two values"), ("step", "five values"), ("shape", "shape"), ("range", "outside")]
+)
+def test_a_broken_environment_is_told_what_to_change(broken, message):
+    with pytest.raises(UsageError, match=message):
+        train(f"{SHAPE} env=probes:Sloppy-v0 env_kwargs.broken={broken}")
+
+
+def test_a_run_too_short_to_learn_says_so(caplog):
+    assert table(train(f"{SMALL} steps=10"), "metrics").empty
+    assert "Nothing was learnt" in caplog.text
 
 
 def test_two_processes_never_write_one_run():

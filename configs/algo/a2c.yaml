@@ -3,6 +3,7 @@ defaults: [_network, _self_]
 agent: rlbench_cli.agents.a2c:A2C
 preset: a2c
 lr: 1e-3
+value_lr: null  # the critic's own step size. null: lr
 num_envs: 8
 rollout_steps: 8
 gae_lambda: 1.0  # the plain n-step return

@@ -15,3 +15,5 @@ mujoco:
       algo: {gamma: 0.993, gae_lambda: 0.95, initial_log_std: -0.3}
     HalfCheetah:
       algo: {lr: 1e-3, gamma: 0.98, normalize_advantages: false}
+images:
+  algo: {hidden: [], lr: 5e-4, num_envs: 8, minibatch_size: 256, epochs: 3, clip: 0.1, value_weight: 0.5, entropy_weight: 0.01, recompute_advantages: false}

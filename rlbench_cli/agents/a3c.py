@@ -21,7 +21,7 @@ from torch import Tensor
 from rlbench_cli.agents.a2c import A2C
 from rlbench_cli.agents.base import Job, Metrics
 from rlbench_cli.envs.ledger import STEP, Ledger
-from rlbench_cli.errors import NotFiniteError, RlbError, RunError, UsageError
+from rlbench_cli.errors import NotFiniteError, RlbError, RunError
 from rlbench_cli.processes import become_worker, signals_held
 from rlbench_cli.settings import Count
 
@@ -34,9 +34,9 @@ class A3C:
     class Settings(A2C.Settings):
         workers: Annotated[Count, Field(le=512)] | None
 
+    cpu_only = True
+
     def __init__(self, settings: Settings, job: Job) -> None:
-        if job.engine.device != "cpu":
-            raise UsageError("a3c runs on the CPU. For a GPU, use algo=a2c.")
         self.settings, self.job = settings, job
         self.workers = settings.workers or max(job.threads, 2)
         self.snapshot = A2C(settings, job)  # holds still while it is evaluated and saved
@@ -84,6 +84,8 @@ class A3C:
                 engine.compile_seconds = max(engine.compile_seconds, compile_seconds)
                 for mine, common in zip(own, shared, strict=True):
                     mine.copy_(common)
+                if not all(network.flat.isfinite().all() for network in self.snapshot.learner.networks.values()):
+                    raise NotFiniteError("A worker's update")
                 updates += steps // self.settings.batch_size
                 self.snapshot.learner.state["steps"].fill_(updates)  # the shared count loses some races
                 if metrics:
@@ -91,9 +93,9 @@ class A3C:
 
 
 def _learned(agent: A2C) -> list[Tensor]:
-    normalizer, scaler = agent.policy.normalizer, agent.experience.scaler
+    normalizer, scaler = agent.policy.senses.normalizer, agent.experience.scaler
     statistics = map(torch.from_numpy, (normalizer.moments, normalizer.affine, scaler.moments))
-    return [*statistics, agent.policy.flat, agent.value.flat, *agent.learner.state.values()]
+    return [*statistics, *(network.flat for network in agent.learner.networks.values()), *agent.learner.state.values()]
 
 
 def _receive(pipe: Connection) -> Any:
@@ -114,7 +116,7 @@ def _work(settings: A3C.Settings, job: Job, number: int, shared: list[Tensor], c
     try:
         with job.cleanup, job.streams.as_globals():
             agent = A2C(settings, job)
-            normalizer, scaler = agent.policy.normalizer, agent.experience.scaler
+            normalizer, scaler = agent.policy.senses.normalizer, agent.experience.scaler
             normalizer.moments, normalizer.affine, scaler.moments = (tensor.numpy() for tensor in shared[:3])
             normalizer.frozen = scaler.frozen = number > 0  # running moments would not survive two writers
             for mine, common in zip(_learned(agent)[3:], shared[3:], strict=True):

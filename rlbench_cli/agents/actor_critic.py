@@ -7,8 +7,8 @@ import numpy as np
 from torch import Tensor
 
 from rlbench_cli.agents.base import Job, Metrics
-from rlbench_cli.agents.on_policy import Experience, NetworkSettings, NumEnvs, adam, policy_network, value_network
-from rlbench_cli.settings import Positive
+from rlbench_cli.agents.on_policy import Experience, NetworkSettings, adam, needs_vectors, policy_network, value_network
+from rlbench_cli.settings import NumEnvs, Positive
 
 
 class ActorCritic:
@@ -17,9 +17,12 @@ class ActorCritic:
         value_lr: Positive
         discount_steps: bool
 
+    obstacle = staticmethod(needs_vectors)
+
     def __init__(self, settings: Settings, job: Job) -> None:
         self.settings = settings
-        self.policy, self.value = policy_network(settings, job), value_network(settings, job)
+        self.policy = policy_network(settings, job)
+        self.value = value_network(settings, job, self.policy)
         self.experience = Experience(settings, job, self.policy, settings.num_envs)
         updates = job.ledger.budget // settings.num_envs
         self.learner = adam(settings, job, self.loss, updates, settings.num_envs, policy=self.policy, value=self.value)

@@ -8,7 +8,9 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from rlbench_cli.engine.options import Engine
+from rlbench_cli.envs.atari_batch import AtariBatch
 from rlbench_cli.envs.batch import EnvBatch
+from rlbench_cli.envs.gym_batch import GymBatch
 from rlbench_cli.envs.ledger import Ledger
 from rlbench_cli.envs.spaces import Observations
 from rlbench_cli.envs.task import Task
@@ -29,7 +31,9 @@ class Job:
 
     def envs(self, count: int, observations: Observations | None = None) -> EnvBatch:
         observations = observations or self.task.observations
-        batch = EnvBatch(self.task, count, self.streams, self.ledger, self.threads, observations)
+        batch = (AtariBatch if self.task.is_atari else GymBatch)(
+            self.task, count, self.streams, self.ledger, self.threads, observations
+        )
         return self.cleanup.enter_context(closing(batch))
 
 
@@ -42,7 +46,10 @@ class Policy(Protocol):
 
 
 class Agent(Protocol):
-    """One that does not take every environment also has a static `obstacle(task)`, which says why or is None."""
+    """One that does not take every environment also has a static `obstacle(task)`, which says why or is None.
+
+    One with a `replay` leaves it out of `state`: the run saves that bit by bit, and drops it at the end.
+    """
 
     Settings: ClassVar[type[AlgoSettings]]
 

@@ -12,11 +12,10 @@ from scipy.special import softmax
 from torch import Tensor
 
 from rlbench_cli.agents.base import Job, Metrics
-from rlbench_cli.agents.on_policy import PolicySettings, adam
+from rlbench_cli.agents.on_policy import PolicySettings, adam, policy_network
 from rlbench_cli.envs.finite import NoTableError, read_table
 from rlbench_cli.envs.task import Task
 from rlbench_cli.errors import RunError
-from rlbench_cli.nets.policy import PolicyNetwork
 from rlbench_cli.ops import mdp
 from rlbench_cli.settings import Count
 
@@ -38,8 +37,7 @@ class ExplicitPG:
     def __init__(self, settings: Settings, job: Job) -> None:
         self.settings, self.ledger, self.mdp = settings, job.ledger, read_table(job.task)
         self.obs = np.array([job.task.observations.encode(seen) for seen in self.mdp.observation_of], np.float32)
-        shape = settings.hidden, settings.activation, job.streams.rng("policy"), job.engine.device
-        self.policy = PolicyNetwork(job.task, *shape, initial_probs=settings.initial_probs)
+        self.policy = policy_network(settings, job)
         self.envs, self.rng = job.envs(1), job.streams.rng("actions")
         updates = job.ledger.budget // settings.rollout_steps
         self.learner = adam(settings, job, self.loss, updates, len(self.obs), policy=self.policy)

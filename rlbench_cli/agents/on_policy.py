@@ -1,6 +1,6 @@
 """What the policy-gradient agents are built from: their common settings, networks and experience."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
@@ -11,34 +11,24 @@ from torch import Tensor
 from rlbench_cli.agents.base import Job
 from rlbench_cli.engine.learner import Learner, Loss, Network
 from rlbench_cli.envs.rollout import Rollout
+from rlbench_cli.envs.task import Task
 from rlbench_cli.errors import RunError, UsageError
 from rlbench_cli.nets.mlp import MLP
 from rlbench_cli.nets.policy import PolicyNetwork
+from rlbench_cli.nets.senses import Senses
 from rlbench_cli.ops.normalize import RewardScaler
 from rlbench_cli.ops.returns import lambda_returns
-from rlbench_cli.settings import AlgoSettings, Count, Fraction, NonNegative, Positive
+from rlbench_cli.settings import Count, Fraction, GradientSettings, NonNegative, NumEnvs, Positive
 
-MAX_ROLLOUT_NUMBERS = 2**30  # observations × their size: 4 GB a copy
+MAX_ROLLOUT_BYTES = 4e9
 MAX_EPISODE_STEPS = 1_000_000  # for those that wait for an episode's end
 EPISODE_CHUNK = 128
 
-NumEnvs = Annotated[Count, Field(le=4096)]
 
-
-class PolicySettings(AlgoSettings):
-    lr: Positive
-    lr_schedule: Literal["linear", "constant"]
-    gamma: Fraction
-    hidden: Annotated[list[Annotated[Count, Field(le=8192)]], Field(max_length=16)]
+class PolicySettings(GradientSettings):
     activation: Literal["tanh", "relu"]
     initial_probs: list[Positive] | None
     entropy_weight: NonNegative
-    max_grad_norm: Positive | None
-    adam_eps: Positive
-
-    def decay(self, progress: float) -> float:
-        """What the schedule leaves of a step size."""
-        return 1 - progress if self.lr_schedule == "linear" else 1.0
 
     @model_validator(mode="after")
     def _probabilities(self) -> Self:
@@ -63,21 +53,24 @@ class RolloutSettings(NetworkSettings):
         return self.num_envs * self.rollout_steps
 
 
-def policy_network(settings: NetworkSettings, job: Job) -> PolicyNetwork:
+def needs_vectors(task: Task) -> str | None:
+    """The `obstacle` of an agent that has no CNN."""
+    return "does not take images" if task.observations.image else None
+
+
+def policy_network(settings: PolicySettings, job: Job) -> PolicyNetwork:
+    senses = Senses(
+        job.task.observations, getattr(settings, "normalize_obs", False), job.streams.rng("cnn"), job.engine
+    )
+    start = getattr(settings, "initial_log_std", 0.0), settings.initial_probs
     return PolicyNetwork(
-        job.task,
-        settings.hidden,
-        settings.activation,
-        job.streams.rng("policy"),
-        job.engine.device,
-        normalize_obs=settings.normalize_obs,
-        log_std=settings.initial_log_std,
-        initial_probs=settings.initial_probs,
+        job.task, senses, settings.hidden, settings.activation, job.streams.rng("policy"), job.engine.device, *start
     )
 
 
-def value_network(settings: NetworkSettings, job: Job, extra_inputs: int = 0) -> MLP:
-    sizes = [job.task.observations.size + extra_inputs, *settings.hidden, 1]
+def value_network(settings: NetworkSettings, job: Job, policy: PolicyNetwork, extra_inputs: int = 0) -> MLP:
+    """It shares the policy's senses."""
+    sizes = [policy.senses.size + extra_inputs, *settings.hidden, 1]
     return MLP(sizes, settings.activation, job.streams.rng("value"), job.engine.device)
 
 
@@ -101,6 +94,8 @@ class Batch:
     obs: np.ndarray  # normalised as they were when the policy acted on them
     actions: np.ndarray
     next_obs: np.ndarray
+    features: np.ndarray  # `obs` as the dense layers get them
+    senses: Senses
     rewards: np.ndarray  # scaled, [steps, envs]
     decay: float  # what the schedule leaves of a step size
     first_times: np.ndarray  # how far into its episode each environment was at the first row
@@ -109,14 +104,18 @@ class Batch:
         ends = self.rollout.terminated, self.rollout.truncated
         return lambda_returns(self.rewards, next_values.reshape(self.rewards.shape), *ends, gamma, lam).ravel()
 
-    def targets(self, critic: MLP, gamma: float, lam: float) -> tuple[np.ndarray, np.ndarray]:
-        """V(s) and the λ-returns; their difference is GAE (Schulman et al., 2016, eq. 16)."""
-        envs = self.rewards.shape[1]
+    def targets(self, critic: MLP, gamma: float, lam: float, reread: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """V(s) and the λ-returns; their difference is GAE (Schulman et al., 2016, eq. 16).
+
+        `reread` is for after an update, when a CNN no longer sees what it saw while acting.
+        """
+        envs, read = self.rewards.shape[1], self.senses.reader()
         # V(s') is the following row's V(s), except after the last step and after a truncation.
-        values = critic.predict(np.concatenate([self.obs, self.next_obs[-envs:]])).ravel()
+        rows = np.concatenate([read(self.obs) if reread else self.features, read(self.next_obs[-envs:])])
+        values = critic.predict(rows).ravel()
         next_values = values[envs:].copy()
         if len(cut := self.rollout.truncated.ravel().nonzero()[0]):
-            next_values[cut] = critic.predict(self.next_obs[cut]).ravel()
+            next_values[cut] = critic.predict(read(self.next_obs[cut])).ravel()
         return values[:-envs], self.returns(next_values, gamma, lam)
 
 
@@ -137,13 +136,15 @@ class Experience:
 
     def rollouts(self, steps: int) -> Iterator[Batch]:
         """Until the budget is spent. A last, shorter rollout is played but not handed out."""
-        envs = self.envs.count
+        envs, senses = self.envs.count, self.policy.senses
         self._check_size(steps * envs)
         while length := min(steps, self.ledger.remaining // envs):
             progress, times = self.ledger.progress, self.envs.lengths.copy()
-            rollout = self.envs.collect(self.policy.actor(), self.policy.noise(self.rng, length, envs))
+            seen: list[np.ndarray] = []
+            read = _keeping(senses.reader(), seen) if senses.cnn else np.asarray
+            rollout = self.envs.collect(self.policy.actor(), self.policy.noise(self.rng, length, envs), read=read)
             if length == steps:
-                yield self._prepare(rollout, progress, times)
+                yield self._prepare(rollout, progress, times, seen)
 
     def episodes(self, steps: int) -> Iterator[tuple[Batch, np.ndarray]]:
         """From one environment, whole episodes that add up to at least `steps`, and each row's time in its own.
@@ -163,23 +164,35 @@ class Experience:
                 pieces.append(self.envs.collect(self.policy.actor(), noise, stop_at_end=True))
                 times.append(elapsed + np.arange(len(pieces[-1].rewards)))
             rollout = Rollout(*map(np.concatenate, zip(*pieces, strict=True)))
-            yield self._prepare(rollout, progress, times[0][:1]), np.concatenate(times)
+            yield self._prepare(rollout, progress, times[0][:1], []), np.concatenate(times)
 
     def _check_size(self, steps: int) -> None:
-        if min(steps, self.ledger.budget) * self.envs.observations.size > MAX_ROLLOUT_NUMBERS:
+        if min(steps, self.ledger.budget) * self.envs.obs[0].nbytes > MAX_ROLLOUT_BYTES:
             raise UsageError(f"A rollout of {steps:,} steps passes the limit of 4 GB of observations.")
 
-    def _prepare(self, rollout: Rollout, progress: float, times: np.ndarray) -> Batch:
-        normalizer, rows = self.policy.normalizer, rollout.rewards.size
+    def _prepare(self, rollout: Rollout, progress: float, times: np.ndarray, seen: list[np.ndarray]) -> Batch:
+        normalizer, rows = self.policy.senses.normalizer, rollout.rewards.size
         obs = rollout.obs.reshape(rows, -1)
         batch = Batch(
             rollout,
-            normalizer(obs),
+            (normalized := normalizer(obs)),
             rollout.actions.reshape(rows, -1),
             normalizer(rollout.next_obs.reshape(rows, -1)),
+            np.concatenate(seen) if seen else normalized,
+            self.policy.senses,
             self.scaler(rollout.rewards, rollout.terminated | rollout.truncated),
             self.settings.decay(progress),
             times,
         )
         normalizer.update(obs)  # only now, so that the batch is exactly what the policy saw
         return batch
+
+
+def _keeping(read: Callable[[np.ndarray], np.ndarray], seen: list[np.ndarray]) -> Callable[[np.ndarray], np.ndarray]:
+    """Features worked out for acting serve again for the targets."""
+
+    def keep(obs: np.ndarray) -> np.ndarray:
+        seen.append(read(obs))
+        return seen[-1]
+
+    return keep

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from rlbench_cli.agents.base import Job, Metrics
 from rlbench_cli.agents.on_policy import Experience, RolloutSettings, adam, policy_network, standardized, value_network
+from rlbench_cli.nets.senses import features
 from rlbench_cli.ops.returns import explained_variance
 from rlbench_cli.settings import Count, NonNegative, Positive
 
@@ -29,14 +30,15 @@ class PPO:
     def __init__(self, settings: Settings, job: Job) -> None:
         self.settings = settings
         self.policy = policy_network(settings, job)
-        self.value = value_network(settings, job)
+        self.value = value_network(settings, job, self.policy)
         self.experience = Experience(settings, job, self.policy, settings.num_envs)
         self.shuffle = job.streams.rng("minibatches")
         self.kl_weight = np.array(settings.initial_kl_weight)  # β
 
         rows = min(settings.minibatch_size, settings.batch_size)
         updates = job.ledger.budget // settings.batch_size * settings.epochs * math.ceil(settings.batch_size / rows)
-        self.learner = adam(settings, job, self.loss, updates, rows, policy=self.policy, value=self.value)
+        networks = {"policy": self.policy, "value": self.value, **self.policy.senses.networks}
+        self.learner = adam(settings, job, self.loss, updates, rows, **networks)
         self.state = {
             "model": self.experience.model(value=self.value),
             "experience": self.experience.state,
@@ -50,7 +52,8 @@ class PPO:
         return self.learner.updates
 
     def loss(self, nets: Any, batch: Any, knobs: Any) -> tuple[Tensor, dict[str, Tensor]]:
-        policy, old_policy = nets.policy(batch.obs), self.policy.distribution(batch.old_policy)
+        seen = features(nets, batch.obs)
+        policy, old_policy = nets.policy(seen), self.policy.distribution(batch.old_policy)
         advantages = standardized(batch.advantages) if self.settings.normalize_advantages else batch.advantages
 
         ratio = (policy.log_prob(batch.actions) - old_policy.log_prob(batch.actions)).exp()  # eq. 6
@@ -61,7 +64,7 @@ class PPO:
         else:
             objective = (ratio * advantages).mean() - knobs.kl_weight * kl  # eq. 8
 
-        value_loss = (nets.value(batch.obs)[:, 0] - batch.returns).square().mean()
+        value_loss = (nets.value(seen)[:, 0] - batch.returns).square().mean()
         entropy = policy.entropy().mean()
         loss = -objective + knobs.value_weight * value_loss - knobs.entropy_weight * entropy  # eq. 9
         return loss, {
@@ -79,7 +82,7 @@ class PPO:
             data = {
                 "obs": batch.obs,
                 "actions": batch.actions,
-                "old_policy": self.policy.parameters(batch.obs),
+                "old_policy": self.policy.parameters(batch.features),
             }
             schedule = {"lr": settings.lr * batch.decay}
             if settings.objective == "penalty":
@@ -87,7 +90,7 @@ class PPO:
 
             for epoch in range(settings.epochs):
                 if epoch == 0 or settings.recompute_advantages:
-                    values, returns = batch.targets(self.value, settings.gamma, settings.gae_lambda)
+                    values, returns = batch.targets(self.value, settings.gamma, settings.gae_lambda, reread=epoch > 0)
                     data |= {"returns": returns, "advantages": returns - values}  # eq. 11
                 if epoch == 0:
                     explained = explained_variance(values, returns)
@@ -101,7 +104,7 @@ class PPO:
                 )
 
             if settings.objective == "penalty":
-                self.adapt_kl_weight(self.policy.mean_kl(data["old_policy"], batch.obs))
+                self.adapt_kl_weight(self.policy.mean_kl(data["old_policy"], self.policy.senses.reader()(batch.obs)))
             yield metrics | schedule | {"explained_variance": explained}
 
     def adapt_kl_weight(self, kl: float) -> None:

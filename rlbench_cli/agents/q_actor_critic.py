@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from rlbench_cli.agents.base import Job, Metrics
-from rlbench_cli.agents.on_policy import Experience, RolloutSettings, adam, policy_network, value_network
+from rlbench_cli.agents.on_policy import Experience, RolloutSettings, adam, needs_vectors, policy_network, value_network
 from rlbench_cli.settings import Positive, Whole
 
 
@@ -16,10 +16,12 @@ class QActorCritic:
         value_lr: Positive
         baseline_samples: Whole
 
+    obstacle = staticmethod(needs_vectors)
+
     def __init__(self, settings: Settings, job: Job) -> None:
         self.settings, self.actions = settings, job.task.actions
         self.policy = policy_network(settings, job)
-        self.q = value_network(settings, job, extra_inputs=self.actions.outputs)
+        self.q = value_network(settings, job, self.policy, extra_inputs=self.actions.outputs)
         self.experience = Experience(settings, job, self.policy, settings.num_envs)
         self.rng = job.streams.rng("critic's actions")
         updates = job.ledger.budget // settings.batch_size

@@ -1,20 +1,19 @@
 """Tabular Q-learning (Watkins, 1989; Sutton and Barto, 2018, section 6.5) with ε-greedy exploration."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Discrete
-from pydantic import Field
 
 from rlbench_cli.agents.base import Job, Metrics
-from rlbench_cli.envs.finite import NoTableError, read_table
+from rlbench_cli.envs.finite import table_to_play
 from rlbench_cli.envs.spaces import StateIndex
 from rlbench_cli.envs.table_sampler import Position, TableSampler, advance
 from rlbench_cli.envs.task import Task
 from rlbench_cli.ops.jit import kernel
 from rlbench_cli.ops.mdp import MDP
-from rlbench_cli.settings import AlgoSettings, Fraction
+from rlbench_cli.settings import AlgoSettings, Fraction, Share
 
 MAX_STATES = 2**24  # a rollout holds their numbers as float32
 SCHEDULE_STAGES, MAX_STEPS_A_STAGE = 500, 100_000  # α and ε are constant within a stage
@@ -83,11 +82,11 @@ class GreedyPolicy:
 class QLearning:
     class Settings(AlgoSettings):
         gamma: Fraction
-        lr: Annotated[float, Field(gt=0, le=1)]
-        lr_decay: Annotated[float, Field(gt=0, le=1)]
+        lr: Share
+        lr_decay: Share
         epsilon: Fraction
         final_epsilon: Fraction
-        exploration_fraction: Annotated[float, Field(gt=0, le=1)]
+        exploration_fraction: Share
         initial_q: float
 
     @staticmethod
@@ -100,12 +99,15 @@ class QLearning:
             return "needs discrete observations"
         return f"holds at most {MAX_STATES:,} states" if states > MAX_STATES else None
 
+    cpu_only = True
+
     def __init__(self, settings: Settings, job: Job) -> None:
         self.settings, self.ledger, self.rng = settings, job.ledger, job.streams.rng("actions")
         self.policy = GreedyPolicy(job.task, settings.initial_q)
-        try:
-            self.envs: Any = TableSampler(read_table(job.task), job.task.time_limit, job.streams, job.ledger)
-        except NoTableError:
+        self.envs: Any
+        if table := table_to_play(job.task):
+            self.envs = TableSampler(table, job.task.time_limit, job.streams, job.ledger)
+        else:
             self.envs = job.envs(1, self.policy.states)
         self.state = {"model": {"q": self.policy.q}, "envs": self.envs, "rng": self.rng}
 

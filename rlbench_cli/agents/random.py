@@ -16,18 +16,19 @@ STEPS_A_YIELD = 256
 
 
 class UniformPolicy:
-    """A network that outputs zero, so that the noise alone decides."""
+    """A network of no inputs that outputs zero, so that the noise alone decides."""
 
     def __init__(self, task: Task) -> None:
-        self.task, inputs, outputs = task, task.observations.size, task.actions.outputs
-        weights = np.zeros((inputs + 1) * outputs, np.float32)
-        self.actor = Actor(weights, np.array([inputs, outputs]), False, identity(inputs), task.actions.choices)
+        self.task, outputs = task, task.actions.outputs
+        self.actor = Actor(
+            np.zeros(outputs, np.float32), np.array([0, outputs]), False, identity(0), task.actions.choices
+        )
 
     def noise(self, rng: np.random.Generator, *shape: int) -> np.ndarray:
         return rng.uniform(-1, 1, (*shape, self.task.actions.outputs)).astype(np.float32)
 
     def __call__(self, observation: Any, rng: np.random.Generator | None = None) -> Any:
-        return act_once(self.task, self.actor, observation, self.noise(rng, 1) if rng else None)
+        return act_once(self.task, self.actor, np.zeros((1, 0), np.float32), self.noise(rng, 1) if rng else None)
 
     def probabilities(self, observation: Any) -> np.ndarray:
         return np.full(self.task.actions.outputs, 1 / self.task.actions.outputs)
@@ -37,6 +38,8 @@ class Random:
     Settings = AlgoSettings
     updates = 0
 
+    cpu_only = True
+
     def __init__(self, settings: AlgoSettings, job: Job) -> None:
         self.policy, self.ledger = UniformPolicy(job.task), job.ledger
         self.envs, self.rng = job.envs(1), job.streams.rng("actions")
@@ -45,4 +48,4 @@ class Random:
     def train(self) -> Iterator[Metrics]:
         while steps := min(STEPS_A_YIELD, self.ledger.remaining):
             self.envs.collect(self.policy.actor, self.policy.noise(self.rng, steps, 1))
-            yield {}
+            yield {"updates": 0}

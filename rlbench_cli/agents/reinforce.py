@@ -11,6 +11,7 @@ from rlbench_cli.agents.on_policy import (
     Experience,
     NetworkSettings,
     adam,
+    needs_vectors,
     policy_network,
     standardized,
     value_loss,
@@ -28,6 +29,8 @@ class Reinforce:
         discount_steps: bool
         normalize_advantages: bool
 
+    obstacle = staticmethod(needs_vectors)
+
     def __init__(self, settings: Settings, job: Job) -> None:
         self.settings = settings
         self.policy = policy_network(settings, job)
@@ -36,7 +39,7 @@ class Reinforce:
         self.learner = adam(settings, job, self.loss, 0, 0, policy=self.policy)
         self.state = {"model": self.experience.model(), "experience": self.experience.state, "adam": self.learner.state}
         if settings.baseline:
-            self.value = value_network(settings, job)
+            self.value = value_network(settings, job, self.policy)
             self.value_learner = adam(settings, job, value_loss, 0, 0, value=self.value)
             self.state |= {"model": self.experience.model(value=self.value), "value_adam": self.value_learner.state}
 

@@ -14,6 +14,7 @@ from rlbench_cli.agents.on_policy import (
     Experience,
     RolloutSettings,
     adam,
+    needs_vectors,
     policy_network,
     standardized,
     value_loss,
@@ -41,9 +42,12 @@ class TRPO:
         epochs: Count
         minibatch_size: Count
 
+    obstacle = staticmethod(needs_vectors)
+
     def __init__(self, settings: Settings, job: Job) -> None:
         self.settings = settings
-        self.policy, self.value = policy_network(settings, job), value_network(settings, job)
+        self.policy = policy_network(settings, job)
+        self.value = value_network(settings, job, self.policy)
         self.experience = Experience(settings, job, self.policy, settings.num_envs)
         self.shuffle = job.streams.rng("minibatches")
 

@@ -6,4 +6,4 @@ def show_config(words: Words = None, config: ConfigFile = None, config_dir: Conf
     from rlbench_cli.experiment import yaml_files
     from rlbench_cli.experiment.compose import compose
 
-    print(yaml_files.dump(compose(words or [], config, config_dir).config.model_dump(mode="json")), end="")
+    print(yaml_files.dump(compose(words or [], config, config_dir).config.model_dump()), end="")

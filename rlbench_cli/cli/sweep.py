@@ -22,19 +22,15 @@ def sweep(
     """
     from rlbench_cli.cli.progress import progress
     from rlbench_cli.cli.report import print_table
-    from rlbench_cli.experiment import overrides
-    from rlbench_cli.experiment.compose import compose
     from rlbench_cli.experiment.run import IfStored
-    from rlbench_cli.experiment.sweep import sweep, unfinished
+    from rlbench_cli.experiment.sweep import plan_grid, sweep, unfinished
 
-    grid = (compose(one, config, config_dir) for one in overrides.expand(words or []))
-    plans = {plan.config.folder: plan for plan in grid}
-    if_stored, failed = IfStored(reuse, again), 0
-    left = unfinished(list(plans.values()), if_stored)
+    plans = plan_grid(words or [], config, config_dir)
+    left, failed = unfinished(plans, IfStored(reuse, again)), 0
     log.info("%d run(s): %d already finished, %d to do.", len(plans), len(plans) - len(left), len(left))
     if left:
         with progress(sum(plan.config.steps for plan in left)) as show:
-            failed = sweep(left, if_stored, lambda steps: show(steps, ""))
-    print_table(list(plans), metric)
+            failed = sweep(left, IfStored(reuse=reuse), lambda steps: show(steps, ""))
+    print_table([plan.config.folder for plan in plans], metric)
     if failed:
         raise RunError(f"{failed} of {len(plans)} runs failed.")

@@ -25,7 +25,6 @@ log = logging.getLogger(__name__)
 
 THIN = 8  # a product with a side this short is cheaper as a fused loop than as a BLAS call
 OPTIONS = {
-    "cpp.threads": 1,
     "compile_threads": 1,
     "cpp.use_decompose_tanh": True,  # through exp, several times faster than Sleef's tanh
 }
@@ -35,7 +34,9 @@ def compiled(
     function: Callable[..., Sequence[Tensor]], buffers: list[Tensor], engine: Engine
 ) -> Callable[[], Sequence[Tensor]]:
     machine = f"{torch.__version__} {platform.system()} {platform.libc_ver()} {get_host_cpu_features().flatten()}"
-    recipe = f"{signature(function, buffers)} {machine}".encode() + Path(__file__).read_bytes()
+    recipe = (
+        f"{signature(function, buffers)} {machine} {torch.get_num_threads()}".encode() + Path(__file__).read_bytes()
+    )
     library = cache_dir() / "updates" / f"{hashlib.sha256(recipe).hexdigest()[:24]}.so"
     if not library.exists():
         started = time.perf_counter()
@@ -54,7 +55,7 @@ def compiled(
 
 
 def _matmul(left: Tensor, right: Tensor) -> Any:
-    if min(*left.shape, *right.shape) > THIN:
+    if min(*left.shape, *right.shape) > THIN or left.dtype != torch.float32:
         return NotImplemented
     return (left[:, :, None] * right[None]).sum(1)
 
@@ -70,7 +71,11 @@ def _build(function: Callable[..., Sequence[Tensor]], buffers: list[Tensor], lib
     copies = tuple(buffer.clone() for buffer in buffers)
     graph = make_fx(function, decomposition_table=rewrites)(*copies)
     with tempfile.TemporaryDirectory(dir=library.parent) as scratch, warnings.catch_warnings(action="ignore"):
-        options = {**OPTIONS, "aot_inductor.output_path": f"{scratch}/update.so"}
+        options = {
+            **OPTIONS,
+            "cpp.threads": torch.get_num_threads(),
+            "aot_inductor.output_path": f"{scratch}/update.so",
+        }
         try:
             built = torch._inductor.aot_compile(torch.export.export(graph, copies).module(), copies, options=options)
         except (BackendCompilerFailed, CppCompileError, InvalidCxxCompiler) as error:

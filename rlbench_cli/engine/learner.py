@@ -19,6 +19,7 @@ Metrics = dict[str, float]
 # (networks, minibatch, knobs), each a namespace by name, to the loss and its diagnostics.
 Loss = Callable[[Any, Any, Any], tuple[Tensor, Tensors]]
 MAX_METRICS = 16
+SMALL_NETWORK = 10_000  # parameters; a row through a larger one counts as several
 ADAM_BETAS = 0.9, 0.999
 
 
@@ -35,7 +36,8 @@ class Learner:
 
     Knobs are the numbers that a loss reads (a clip range, a weight). They are passed as tensors, so
     changing one needs no new compile. The knob `lr` is the step size, and `NAME_lr` that of one network.
-    With `updates=0` batches may vary in size, and nothing is compiled.
+    With `updates=0` batches may vary in size, and nothing is compiled. The loss may also call `fixed`
+    networks, which are not trained.
     """
 
     def __init__(
@@ -47,18 +49,22 @@ class Learner:
         rows: int,
         max_grad_norm: float | None,
         adam_eps: float,
+        fixed: Mapping[str, Network] | None = None,
     ) -> None:
         self.loss, self.networks, self.rows = loss, networks, rows
+        self.fixed = fixed or {}
         self.constants = {"adam_eps": adam_eps, "max_grad_norm": max_grad_norm or math.inf}
         self.state = {"steps": torch.zeros(1, dtype=torch.float64, device=engine.device)}
         for name, network in networks.items():
             self.state[f"{name}_mean"] = torch.zeros_like(network.flat)
             self.state[f"{name}_square"] = torch.zeros_like(network.flat)
-        resident = {name: network.flat for name, network in networks.items()} | self.state
-        self.program = Program(engine, self._update, resident, updates, rows)
+        resident = {name: network.flat for name, network in {**networks, **self.fixed}.items()} | self.state
+        weight_ratio = max(sum(len(network.flat) for network in networks.values()) // SMALL_NETWORK, 1)
+        self.program = Program(engine, self._update, resident, updates, rows * weight_ratio)
         self._columns: dict[str, None] = {}
         self._knobs: list[str] = []
         self._metrics: list[str] = []
+        self._per_sample: list[str] = []
         self._zeros = np.zeros(MAX_METRICS, np.float32)
 
     @property
@@ -77,12 +83,16 @@ class Learner:
         self.program.load(order=order, cursor=np.zeros(1, np.int64))
         return self._train(batch, knobs, minibatches)
 
+    def per_sample(self, name: str) -> np.ndarray:
+        """A diagnostic of the last update that has a value for each sample."""
+        return self._results[self._per_sample.index(name) + 1].numpy(force=True)
+
     def _train(self, batch: Mapping[str, np.ndarray], knobs: dict[str, float], updates: int) -> Metrics:
         knobs |= self.constants
         self._columns, self._knobs = dict.fromkeys(batch), list(knobs)
         self.program.load(**batch, knobs=np.array(list(knobs.values()), np.float32), totals=self._zeros)
         for _ in range(updates):
-            self.program()
+            self._results = self.program()
         totals = self.program.tensors["totals"].tolist()
         if not math.isfinite(totals[0] + totals[1]):
             raise NotFiniteError("The gradient" if math.isfinite(totals[0]) else "The loss")
@@ -98,6 +108,7 @@ class Learner:
 
         weights = {name: leaves(network.unflatten(tensors[name])) for name, network in self.networks.items()}
         networks = {name: partial(network.forward, weights[name]) for name, network in self.networks.items()}
+        networks |= {name: partial(net.forward, net.unflatten(tensors[name])) for name, net in self.fixed.items()}
         loss, diagnostics = self.loss(*(SimpleNamespace(**part) for part in (networks, batch, knobs)))
         pieces = iter(torch.autograd.grad(loss, [*chain(*weights.values())], materialize_grads=True))
         gradients = {name: torch.cat([next(pieces).reshape(-1) for _ in parts]) for name, parts in weights.items()}
@@ -106,10 +117,12 @@ class Learner:
         clipping = (knobs["max_grad_norm"] / (norm + 1e-6)).clamp(max=1)
         self._adam(tensors, {name: gradient * clipping for name, gradient in gradients.items()}, knobs)
 
-        metrics = {"loss": loss, "grad_norm": norm} | diagnostics
-        self._metrics = list(metrics)
+        metrics = {"loss": loss, "grad_norm": norm} | {
+            name: value for name, value in diagnostics.items() if not value.ndim
+        }
+        self._metrics, self._per_sample = list(metrics), [name for name in diagnostics if name not in metrics]
         tensors["totals"][: len(metrics)].add_(torch.stack(list(metrics.values())).detach())
-        return [norm]
+        return [norm, *(diagnostics[name].detach() for name in self._per_sample)]
 
     def _adam(self, tensors: Tensors, gradients: Tensors, knobs: Tensors) -> None:
         """Kingma and Ba (2015), algorithm 1."""

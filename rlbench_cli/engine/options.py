@@ -6,6 +6,8 @@ import shutil
 import sys
 from dataclasses import dataclass
 
+from llvmlite.binding import get_host_cpu_features
+
 from rlbench_cli.errors import UsageError
 
 log = logging.getLogger(__name__)
@@ -15,11 +17,13 @@ CALLS_WORTH_A_COMPILE = 20_000
 ROWS_COSTING_A_CALL = 512
 
 
-def resolve_device(device: str) -> str:
-    if device in ("auto", "cpu"):
-        return "cpu"  # dense networks this small spend longer launching kernels than running them
+def resolve_device(device: str, has_cnn: bool) -> str:
+    if device == "cpu" or (device == "auto" and not has_cnn):
+        return "cpu"  # small dense networks spend longer launching GPU kernels than running them
     import torch
 
+    if device == "auto":
+        return "cuda:0" if torch.cuda.is_available() else "cpu"
     found = torch.cuda.device_count()
     index = int(device.partition(":")[2] or 0)
     if index >= found:
@@ -33,6 +37,14 @@ class Engine:
     compile: bool | str = "auto"
     compiled: bool = False  # whether any update has taken the fast path
     compile_seconds: float = 0.0
+
+    def has_bfloat16(self) -> bool:
+        """In hardware; emulated, it is slower than float32."""
+        if self.device != "cpu":
+            import torch
+
+            return torch.cuda.get_device_capability(self.device)[0] >= 8
+        return bool(get_host_cpu_features().get("avx512bf16"))
 
     def should_compile(self, calls: int, rows: int) -> bool:
         """Decided by the config alone, never by timing or the cache: eager and compiled updates round

@@ -1,62 +1,68 @@
-"""Environments that step together under a policy, reset themselves, and can be put back mid-episode."""
+"""Environments that step together under a policy, reset themselves, and keep the ledger."""
 
-import json
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import partial
-from typing import Any
 
 import numpy as np
 
 from rlbench_cli.envs.ledger import LENGTH, RETURN, STEP, Ledger
 from rlbench_cli.envs.rollout import Rollout
 from rlbench_cli.envs.spaces import Observations
-from rlbench_cli.envs.stepper import Stepper, find_twin
 from rlbench_cli.envs.task import Task
 from rlbench_cli.errors import NotFiniteError
 from rlbench_cli.ops.dense import Actor, act
 from rlbench_cli.ops.jit import kernel
-from rlbench_cli.seeds import Streams
 
-LONGEST_RESTORABLE_EPISODE = 100_000
+Choose = Callable[[np.ndarray, np.ndarray, np.ndarray], bool]  # (obs, noise, actions to fill): were they finite?
 
 
-class EnvBatch:
-    def __init__(
-        self, task: Task, count: int, streams: Streams, ledger: Ledger, threads: int, observations: Observations
-    ) -> None:
+class EnvBatch(ABC):
+    def __init__(self, task: Task, count: int, ledger: Ledger, observations: Observations, history: int) -> None:
         self.task, self.ledger, self.count, self.observations = task, ledger, count, observations
-        self.envs = [task.make() for _ in range(count)]
-        self.obs = np.zeros((count, observations.size), np.float32)
-        self.returns = np.zeros(count)  # of the episodes in flight
-        self.lengths = np.zeros(count, np.int64)
-        # Each episode's actions so far, and its generator as it was before the reset (None for the first).
-        kept = min(task.time_limit or LONGEST_RESTORABLE_EPISODE, LONGEST_RESTORABLE_EPISODE)
-        self._history = np.zeros((count, kept, task.actions.width), np.float32)
-        self._generators: list[Any] = [None] * count
-        self._seeds = streams.env_seeds(count)
-        for index, env in enumerate(self.envs):
-            self.obs[index] = observations.encode(env.reset(seed=self._seeds[index])[0])
-        self.fast = Stepper(twin, task, self.envs, threads) if (twin := find_twin(task)) else None
+        self.obs: np.ndarray = np.zeros((count, observations.size), observations.dtype)
+        # Of each episode in flight: its return, its length, and its first `history` actions.
+        self.returns, self.lengths = np.zeros(count), np.zeros(count, np.int64)
+        self._history = np.zeros((count, history, task.actions.width), np.float32)
 
-    def collect(self, actor: Actor, noise: np.ndarray, stop_at_end: bool = False) -> Rollout:
+    def collect(
+        self,
+        actor: Actor,
+        noise: np.ndarray,
+        stop_at_end: bool = False,
+        read: Callable[[np.ndarray], np.ndarray] = np.asarray,
+    ) -> Rollout:
         """One step for each row of `noise`, which is [steps, envs, outputs].
 
-        With `stop_at_end`, a batch of one environment stops when its episode does.
+        `read` turns images into the actor's input. With `stop_at_end`, a batch of one environment stops when
+        its episode does.
         """
-        assert self.count == 1 or not stop_at_end
-        rollout = Rollout.zeros(len(noise), self.count, self.obs.shape[1], self.task.actions.width)
-        if self.fast:
-            played, ok = self.fast.play(actor, noise, rollout, self.obs, self.lengths, self._reset, stop_at_end)
-        else:
-            played, ok = self._play(partial(act, *actor), noise, rollout, stop_at_end)
-        return self._enter(rollout, played, ok)
+        rollout, choose = self._blank(len(noise)), lambda obs, noise, actions: act(*actor, read(obs), noise, actions)
+        return self._enter(rollout, *self._play(choose, noise, rollout, stop_at_end))
 
     def step(self, actions: np.ndarray) -> Rollout:
         """One step with given actions, for an agent that chooses them itself."""
-        rollout = Rollout.zeros(1, self.count, self.obs.shape[1], self.task.actions.width)
+        rollout = self._blank(1)
         rollout.actions[0] = actions
         return self._enter(rollout, *self._play(lambda *_: True, rollout.actions, rollout, stop_at_end=False))
+
+    @abstractmethod
+    def _play(self, choose: Choose, noise: np.ndarray, rollout: Rollout, stop_at_end: bool) -> tuple[int, bool]:
+        """Fill the rollout. Returns the steps played, and whether the policy stayed finite."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def _blank(self, steps: int) -> Rollout:
+        shape, (_, size) = (steps, self.count), self.obs.shape
+        return Rollout(
+            np.zeros((*shape, size), self.obs.dtype),
+            np.zeros((*shape, self.task.actions.width), np.float32),
+            np.zeros(shape),
+            np.zeros((*shape, size), self.obs.dtype),
+            np.zeros(shape, np.bool_),
+            np.zeros(shape, np.bool_),
+        )
 
     def _enter(self, rollout: Rollout, played: int, ok: bool) -> Rollout:
         """Check what was played, and put it in the ledger."""
@@ -71,83 +77,6 @@ class EnvBatch:
             raise NotFiniteError(source, self.ledger.steps + played * self.count + 1)
         self.ledger.add(played * self.count, episodes)
         return rollout
-
-    def _play(
-        self, choose: Callable[..., bool], noise: np.ndarray, rollout: Rollout, stop_at_end: bool
-    ) -> tuple[int, bool]:
-        """The path for any environment: the steps played, and whether the policy stayed finite."""
-        decode, encode = self.task.actions.decode, None if self.observations.is_vector else self.observations.encode
-        steps = [env.step for env in self.envs]
-        # Each observation is written once, to next_obs. Resets go on top, and are sorted out at the end.
-        obs, finals, rewards, ok = self.obs, [], [], True
-        for t, (noise_now, actions, next_obs) in enumerate(zip(noise, rollout.actions, rollout.next_obs, strict=True)):
-            if not (ok := choose(obs, noise_now, actions)):
-                break
-            obs = next_obs
-            for index, action in enumerate(decode(actions)):
-                seen, reward, terminated, truncated, _ = steps[index](action)
-                obs[index] = encode(seen) if encode else seen
-                rewards.append(reward)
-                if terminated or truncated:
-                    rollout.terminated[t, index], rollout.truncated[t, index] = terminated, truncated
-                    finals.append((t, index, obs[index].copy()))
-                    obs[index] = self._reset(index)
-            if stop_at_end and finals:
-                break
-        rollout.rewards.flat[: len(rewards)] = rewards
-        rollout.obs[0], rollout.obs[1:] = self.obs, rollout.next_obs[:-1]
-        self.obs[...] = obs
-        for t, index, final in finals:
-            rollout.next_obs[t, index] = final
-        return len(rewards) // self.count, ok
-
-    def _reset(self, index: int) -> np.ndarray:
-        env = self.envs[index]
-        self._generators[index] = getattr(getattr(env.np_random, "bit_generator", None), "state", {})
-        return self.observations.encode(env.reset()[0])
-
-    def close(self) -> None:
-        if self.fast:
-            self.fast.close()
-        for env in self.envs:
-            env.close()
-
-    def save(self) -> dict[str, np.ndarray]:
-        return {
-            "obs": self.obs,
-            "returns": self.returns,
-            "lengths": self.lengths,
-            "actions": self._history[:, : self.lengths.max()],
-            "generators": np.array(json.dumps(self._generators, default=np.ndarray.tolist)),
-        }
-
-    def restore(self, saved: dict[str, np.ndarray]) -> None:
-        """Replay each episode in flight. One that does not end up where it was starts afresh."""
-        for index, generator in enumerate(json.loads(saved["generators"].item())):
-            env, length = self.envs[index], int(saved["lengths"][index])
-            if generator:
-                env.np_random.bit_generator.state = generator
-            if generator is not None:
-                self.obs[index] = self._reset(index)
-            actions = saved["actions"][index, :length]
-            total, ended = 0.0, False
-            for action in self.task.actions.decode(actions) if len(actions) == length else []:
-                seen, reward, terminated, truncated, _ = env.step(action)
-                self.obs[index], total = self.observations.encode(seen), total + float(reward)
-                if ended := terminated or truncated:
-                    break
-            same = np.array_equal(self.obs[index], saved["obs"][index]) and total == saved["returns"][index]
-            if same and not ended and len(actions) == length:
-                self.returns[index], self.lengths[index], self._history[index, :length] = (
-                    total,
-                    length,
-                    actions,
-                )
-            else:
-                self.ledger.restarted += 1
-                fresh = Streams(self._seeds[index]).child(self.ledger.steps).env_seeds(1)[0]
-                env.reset(seed=fresh)  # or an environment with a generator of its own would repeat itself
-                self.obs[index] = self._reset(index)
 
 
 @kernel()

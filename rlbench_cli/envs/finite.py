@@ -12,7 +12,8 @@ from rlbench_cli.ops.mdp import MDP
 
 MAX_ENTRIES = 50_000_000  # states × actions × outcomes
 SAMPLED_STARTS = 2_000
-CHECKED_STEPS = 500
+CHECKED_STEPS = 2_000
+LIBRARIES = ("gymnasium.envs.", "rlbench_cli.")  # whose steps are known to follow their tables
 
 
 class NoTableError(UsageError):
@@ -25,7 +26,7 @@ def read_table(task: Task) -> MDP:
         raise NoTableError(f"{task.id} has no transition table (`P`, as in FrozenLake-v1).")
     if not isinstance(env.observation_space, Discrete) or env.observation_space.start or env.action_space.start:
         raise NoTableError(f"A transition table needs Discrete spaces that start at 0, and {task.id} has others.")
-    if task.wrappers or task.example.spec and task.example.spec.additional_wrappers:  # noqa: RUF021
+    if task.wrappers or task.spec.additional_wrappers:
         raise NoTableError(f"With wrappers, {task.id} may no longer follow its transition table.")
     try:
         mdp = _arrays(task, env)
@@ -40,7 +41,13 @@ def read_table(task: Task) -> MDP:
 
 
 def starts_are_exact(task: Task) -> bool:
-    return hasattr(task.example.unwrapped, "initial_state_distrib")
+    env = task.example.unwrapped
+    return hasattr(env, "initial_state_distrib") and not _overrides_a_library(env, "reset")
+
+
+def _overrides_a_library(env: Any, method: str) -> bool:
+    owners = [base.__module__ for base in type(env).__mro__ if method in vars(base)]
+    return any(module.startswith(LIBRARIES) for module in owners[1:])
 
 
 def _arrays(task: Task, env: Any) -> MDP:
@@ -67,12 +74,10 @@ def _arrays(task: Task, env: Any) -> MDP:
 
 def _follows(task: Task, mdp: MDP) -> bool:
     """A subclass may shape rewards in `step` and leave the table behind, and Taxi's fickle passenger is not in it."""
-    kind = type(task.example.unwrapped)
-    owners = [base.__module__ for base in kind.__mro__ if "step" in vars(base)][:-1]  # the last is gym.Env
-    overridden = any(module.startswith(("gymnasium.envs.", "rlbench_cli.")) for module in owners[1:])
-    if overridden or getattr(task.example.unwrapped, "fickle_passenger", False):
+    body: Any = task.example.unwrapped
+    if _overrides_a_library(body, "step") or getattr(body, "fickle_passenger", False):
         return False
-    if owners[0].startswith(("gymnasium.envs.", "rlbench_cli.")):
+    if body.step.__module__.startswith(LIBRARIES):
         return True
     with closing(task.make()) as env:
         state = env.reset(seed=0)[0]
@@ -84,3 +89,16 @@ def _follows(task: Task, mdp: MDP) -> bool:
                 return False
             state = env.reset()[0] if terminated or truncated else seen
     return True
+
+
+def table_to_play(task: Task) -> MDP | None:
+    """The table, if sampling it gives the very episodes that the environment would.
+
+    An environment with its own `step` may count time itself, unless it was given a limit.
+    """
+    try:
+        mdp = read_table(task)
+    except NoTableError:
+        return None
+    knows_ends = task.time_limit or type(task.example.unwrapped).step.__module__.startswith(LIBRARIES)
+    return mdp if knows_ends and (starts_are_exact(task) or mdp.start.max() == 1) else None

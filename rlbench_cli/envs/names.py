@@ -23,6 +23,7 @@ FAMILIES = {
     "gymnasium.envs.box2d": "box2d",
     "gymnasium.envs.mujoco": "mujoco",
     "gymnasium.envs.toy_text": "finite",
+    "ale_py": "atari",
     "rlbench_cli.envs.textbook": "finite",
 }
 
@@ -45,6 +46,8 @@ def find_spec(typed: str, also_known: Sequence[str] = ()) -> EnvSpec:
     module, _, env_id = typed.rpartition(":")
     if module:
         import_users_module(module)
+    if env_id not in gym.registry:
+        importlib.import_module("ale_py")  # registers its games
     spec = gym.registry.get(env_id)
     if spec is not None and _works(spec):
         return spec
@@ -63,6 +66,7 @@ def find_spec(typed: str, also_known: Sequence[str] = ()) -> EnvSpec:
 
 
 def working_specs() -> list[EnvSpec]:
+    importlib.import_module("ale_py")
     return [spec for spec in gym.registry.values() if _works(spec)]
 
 

@@ -11,21 +11,10 @@ from rlbench_cli.ops.jit import kernel
 class Rollout(NamedTuple):
     obs: np.ndarray
     actions: np.ndarray  # as the policy chose them, before scaling and clipping
-    rewards: np.ndarray  # the environment's own
+    rewards: np.ndarray  # the environment's own, but see AtariBatch
     next_obs: np.ndarray  # at an episode's end, its final observation and not the next one's first
     terminated: np.ndarray
     truncated: np.ndarray
-
-    @classmethod
-    def zeros(cls, steps: int, envs: int, obs_size: int, action_width: int) -> "Rollout":
-        return cls(
-            np.zeros((steps, envs, obs_size), np.float32),
-            np.zeros((steps, envs, action_width), np.float32),
-            np.zeros((steps, envs)),
-            np.zeros((steps, envs, obs_size), np.float32),
-            np.zeros((steps, envs), np.bool_),
-            np.zeros((steps, envs), np.bool_),
-        )
 
     def head(self, steps: int) -> "Rollout":
         return Rollout(*(column[:steps] for column in self))
@@ -36,9 +25,9 @@ def begin_step(actor: Actor, noise: np.ndarray, rollout: Rollout, obs: np.ndarra
     """In a kernel: record one environment's observation and choose its action. False if that is not finite."""
     for i in range(obs.shape[1]):
         rollout.obs[t, env, i] = obs[env, i]
-    weights, sizes, relu, affine, choices = actor
+    weights, sizes, relu, affine, choices, atoms = actor
     row = slice(env, env + 1)
-    return act(weights, sizes, relu, affine, choices, obs[row], noise[t, row], rollout.actions[t, row])
+    return act(weights, sizes, relu, affine, choices, atoms, obs[row], noise[t, row], rollout.actions[t, row])
 
 
 @kernel(inline=True)

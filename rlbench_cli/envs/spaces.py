@@ -8,20 +8,47 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from rlbench_cli.errors import UsageError
+from rlbench_cli.errors import NotFiniteError, UsageError
+
+SMALLEST_IMAGE, LARGEST_IMAGE = 36, 256  # a side; the CNN's filters need the first
 
 
 class Observations:
-    """Boxes are flattened, discrete values one-hot, and tuples and dicts joined."""
+    """Boxes are flattened, discrete values one-hot, and tuples and dicts joined. Images stay bytes, channels first."""
 
-    def __init__(self, space: Space) -> None:
+    image: tuple[int, int, int] | None = None
+    dtype: type = np.float32
+
+    def __init__(self, space: Space, stack: int = 1) -> None:
         if not space.is_np_flattenable:
             raise UsageError(f"Observations must have a fixed size, and {space} does not.")
-        if isinstance(space, spaces.Box) and len(space.shape) == 3 and space.dtype == np.uint8:
-            raise UsageError(f"Learning from images ({space}) is not supported: use a state vector.")
         self.space, self.size = space, spaces.flatdim(space)
+        self.stack = stack  # successive observations share all but one of so many frames
         self.is_vector = isinstance(space, spaces.Box) and len(space.shape) == 1
         self.encode: Callable[[Any], Any] = np.asarray if self.is_vector else partial(spaces.flatten, space)
+        if isinstance(space, spaces.Box) and space.is_bounded():
+            self._read_as_image(space)
+
+    def _read_as_image(self, space: spaces.Box) -> None:
+        sides = [axis for axis, size in enumerate(space.shape) if size >= SMALLEST_IMAGE]
+        low, high = float(space.low.min()), float(space.high.max())
+        if len(sides) != 2 or not (space.dtype == np.uint8 or (low, high) in [(0, 1), (0, 255), (-1, 1)]):
+            return
+        height, width = (space.shape[axis] for axis in sides)
+        if height * width > LARGEST_IMAGE**2:
+            raise UsageError(
+                f"Images of {height}×{width} pass the limit of {LARGEST_IMAGE}×{LARGEST_IMAGE}. "
+                "Add 'wrappers=[{ResizeObservation:{shape:[84,84]}}]'."
+            )
+
+        def encode(pixels: Any) -> np.ndarray:
+            if (low, high) != (0, 255) or np.asarray(pixels).dtype != np.uint8:
+                if not np.isfinite(pixels).all():
+                    raise NotFiniteError("An observation")
+                pixels = np.clip((np.asarray(pixels) - low) * (255 / (high - low)), 0, 255).round()
+            return np.moveaxis(pixels, sides, (-2, -1)).astype(np.uint8, copy=False).ravel()
+
+        self.image, self.dtype, self.encode = (self.size // (height * width), height, width), np.uint8, encode
 
 
 class Actions:
@@ -91,8 +118,14 @@ def _cells(low: np.ndarray, high: np.ndarray) -> dict[Any, Space]:
 def _indexer(space: Space) -> tuple[int, Callable[[Any], int]]:
     """The number of values in a space, and the position of one among them. TypeError if it is not discrete."""
     if isinstance(space, spaces.Discrete):
-        start = int(space.start)
-        return int(space.n), lambda value: int(value) - start
+        start, count = int(space.start), int(space.n)
+
+        def position(value: Any) -> int:
+            if not 0 <= (index := int(value) - start) < count:  # kernels do not check their indices
+                raise UsageError(f"An observation holds {value}, which is outside its {space}.")
+            return index
+
+        return count, position
     parts: dict[Any, Space]
     if isinstance(space, spaces.Tuple | spaces.Dict):
         parts = dict(space.spaces) if isinstance(space, spaces.Dict) else dict(enumerate(space.spaces))

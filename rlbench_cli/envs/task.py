@@ -12,8 +12,10 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
+from rlbench_cli.envs import atari
 from rlbench_cli.envs.names import family, find_spec, import_users_module
 from rlbench_cli.envs.spaces import Actions, Observations
+from rlbench_cli.envs.tidy import Tidy
 from rlbench_cli.errors import UsageError, suggest
 
 log = logging.getLogger(__name__)
@@ -36,8 +38,12 @@ class Task:
         return find_spec(self.id)
 
     @property
+    def is_atari(self) -> bool:
+        return family(self.spec) == "atari"
+
+    @property
     def time_limit(self) -> int | None:
-        return self.max_episode_steps or self.spec.max_episode_steps
+        return self.max_episode_steps or (atari.MAX_STEPS if self.is_atari else self.spec.max_episode_steps)
 
     @cached_property
     def example(self) -> gym.Env:
@@ -48,7 +54,7 @@ class Task:
 
     @cached_property
     def observations(self) -> Observations:
-        return Observations(self.example.observation_space)
+        return Observations(self.example.observation_space, atari.STACK if self.is_atari else 1)
 
     @cached_property
     def actions(self) -> Actions:
@@ -67,6 +73,10 @@ class Task:
 
     def make(self) -> gym.Env:
         """Without Gymnasium's two checking wrappers, which would each add a call to every step."""
+        if self.is_atari:
+            if self.wrappers:
+                raise UsageError("Atari games run in ale_py's own vector environment, which takes no wrappers.")
+            return atari.AtariGame(atari.emulators(self.spec, self.kwargs, self.time_limit or 0, count=1, threads=1))
         spec = dataclasses.replace(self.spec, order_enforce=False, disable_env_checker=True)
         try:
             creator = self.code()[0]
@@ -75,7 +85,7 @@ class Task:
                 sys.modules["mujoco"].set_mju_user_warning(_mujoco_warning)
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*(is out of date|is deprecated).*")
-                env = gym.make(spec, max_episode_steps=self.max_episode_steps, **self.kwargs)
+                env = gym.make(spec, max_episode_steps=-1, **self.kwargs)
         except gym.error.DependencyNotInstalled as error:
             raise UsageError(f"{self.id} cannot be made: {error}") from None
         except (TypeError, ValueError, KeyError, AssertionError, OSError) as error:
@@ -85,19 +95,31 @@ class Task:
         if "mujoco" in sys.modules:
             # Each new MjData turns on MuJoCo's profiler, whose clock reads are a quarter of a small step.
             sys.modules["mujoco"].set_mjcb_time(None)
+        if not family(self.spec):
+            env = Tidy(env, self.id)
+        if self.time_limit:
+            env = gym.wrappers.TimeLimit(env, self.time_limit)
         for constructor, keywords in self._wrappers():
             try:
                 inspect.signature(constructor).bind(env, **keywords)
             except TypeError as error:
                 raise UsageError(f"The wrapper {constructor.__name__}: {error}.") from None
-            env = constructor(env, **keywords)
+            try:
+                env = constructor(env, **keywords)
+            except gym.error.DependencyNotInstalled as error:
+                raise UsageError(f"The wrapper {constructor.__name__}: {error}") from None
         return env
 
     def _wrappers(self) -> list[tuple[Callable[..., gym.Env], dict[str, Any]]]:
         entries: Iterator[dict[str, Any]] = (
             {entry: {}} if isinstance(entry, str) else entry for entry in self.wrappers
         )
-        return [(_find_wrapper(name), keywords) for entry in entries for name, keywords in entry.items()]
+        return [
+            # YAML has no tuples, and Gymnasium's wrappers insist on one for a shape.
+            (_find_wrapper(name), {key: tuple(value) if key == "shape" else value for key, value in keywords.items()})
+            for entry in entries
+            for name, keywords in entry.items()
+        ]
 
 
 def _find_wrapper(typed: str) -> Callable[..., gym.Env]:
@@ -105,6 +127,10 @@ def _find_wrapper(typed: str) -> Callable[..., gym.Env]:
     module = import_users_module(module_name) if module_name else gym.wrappers
     if not callable(found := getattr(module, name, None)):
         raise UsageError(f"{module.__name__} has no wrapper {name}. {suggest(name, dir(module))}")
+    if found in (gym.wrappers.NormalizeObservation, gym.wrappers.NormalizeReward):
+        raise UsageError(
+            f"{name} keeps statistics that no checkpoint would hold. Use algo.normalize_obs or algo.normalize_rewards."
+        )
     return found
 
 

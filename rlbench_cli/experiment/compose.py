@@ -10,12 +10,14 @@ from pydantic import BaseModel, ValidationError
 
 from rlbench_cli.agents.base import Agent
 from rlbench_cli.envs.names import family, find_spec, import_users_module
+from rlbench_cli.envs.task import Task
 from rlbench_cli.errors import UsageError, suggest
 from rlbench_cli.experiment import overrides, yaml_files
 from rlbench_cli.experiment.config import RunConfig
 
 Tree = dict[str, Any]
 Model = TypeVar("Model", bound=BaseModel)
+_SHOWS_IMAGES: dict[str, bool] = {}
 IN_LABELS = ("algo.", "env_kwargs.", "wrappers", "max_episode_steps", "init_from")
 
 
@@ -37,15 +39,24 @@ def compose(words: Sequence[str], config_file: Path | None = None, config_dir: P
         for key in user.keys() - RunConfig.model_fields.keys():
             raise UsageError(_unknown_key(key, RunConfig, ""))
         raise UsageError("Choose an algorithm and an environment, for example: algo=ppo env=CartPole-v1")
+    name = str(name)
+    if any("agent" in layer.get("algo", {}) and layer["algo"].get("name", name) != name for layer in layers):
+        raise UsageError(f"{config_file} is another algorithm's whole config, so algo={name} cannot apply to it.")
     if name not in algos and "agent" not in user["algo"]:
-        raise UsageError(f"Unknown algorithm {name}. {suggest(str(name), algos)}")
+        raise UsageError(f"Unknown algorithm {name}. {suggest(name, algos)}")
     algo = yaml_files.read_group("algo", name, config_dir) if name in algos else {}
 
     env = environment(str(user.pop("env")), config_dir)
     preset = user["algo"].get("preset", algo.get("preset")) if name in algos else None
-    layers = [yaml_files.run_defaults(), {"algo": algo}, *_presets(preset, env["env"], config_dir)]
-    tuned = reduce(merge, layers)
-    config = validate(reduce(merge, [env, user], tuned))
+
+    def resolve(images: bool) -> tuple[Tree, RunConfig]:
+        presets = _presets(preset, env["env"], images, config_dir)
+        tuned = reduce(merge, [yaml_files.run_defaults(), {"algo": algo}, *presets])
+        return tuned, validate(reduce(merge, [env, user], tuned))
+
+    tuned, config = resolve(images=False)
+    if _shows_images(config.task):
+        tuned, config = resolve(images=True)
     return Plan(config, list(words), config.label or _label(config, tuned))
 
 
@@ -96,14 +107,25 @@ def environment(name: str, config_dir: Path | None) -> Tree:
     return layer
 
 
-def _presets(name: str | None, env: str, config_dir: Path | None) -> list[Tree]:
-    """The layers for any environment, for this one's family, and for this one."""
+def _shows_images(task: Task) -> bool:
+    # Making an environment only to look at its spaces is too slow for every config of a large sweep.
+    if (key := repr(task)) not in _SHOWS_IMAGES:
+        unknown = family(task.spec) is None or task.wrappers
+        _SHOWS_IMAGES[key] = (
+            bool(task.observations.image) if unknown else task.is_atari or task.spec.name == "CarRacing"
+        )
+    return _SHOWS_IMAGES[key]
+
+
+def _presets(name: str | None, env: str, images: bool, config_dir: Path | None) -> list[Tree]:
+    """The layers for any environment, for this one's family, for images, and for this one."""
     if name is None:
         return []
     spec = find_spec(env)
     preset = yaml_files.read_group("preset", name, config_dir)
     general = dict(preset.get(family(spec) or "other", {}))
-    return [preset.get("any", {}), general, general.pop("tasks", {}).get(spec.name, {})]
+    own = general.pop("tasks", {}).get(spec.name.removesuffix("NoFrameskip"), {})
+    return [preset.get("any", {}), general, preset.get("images", {}) if images else {}, own]
 
 
 def check_section(model: type[Model], tree: Tree, prefix: str) -> Model:

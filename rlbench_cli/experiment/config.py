@@ -1,11 +1,12 @@
 """A run's resolved config."""
 
 import hashlib
-import json
+import os
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, JsonValue, SerializeAsAny, StrictBool, field_validator
+import yaml
+from pydantic import Field, SerializeAsAny, StrictBool, field_validator
 
 from rlbench_cli.envs.task import Task
 from rlbench_cli.records.folder import RunFolder
@@ -32,7 +33,7 @@ class RunConfig(Section):
 
     env: str
     env_kwargs: dict[str, Any]
-    wrappers: list[str | dict[str, dict[str, JsonValue]]]
+    wrappers: list[str | dict[str, dict[str, Any]]]
     max_episode_steps: Count | None
     algo: SerializeAsAny[AlgoSettings]
     steps: Count
@@ -53,6 +54,11 @@ class RunConfig(Section):
             raise ValueError("should be auto, cpu, cuda or cuda:N")
         return device
 
+    @field_validator("init_from")
+    @classmethod
+    def _one_spelling(cls, path: str | None) -> str | None:
+        return path and os.path.normpath(path)
+
     @cached_property
     def task(self) -> Task:
         return Task(self.env, self.env_kwargs, list(self.wrappers), self.max_episode_steps)
@@ -60,7 +66,7 @@ class RunConfig(Section):
     @cached_property
     def hash(self) -> str:
         """Of what decides the learning, so that seeds and devices of one experiment sit together."""
-        text = json.dumps(self.model_dump(include=HASHED, mode="json"), sort_keys=True)
+        text = yaml.safe_dump(self.model_dump(include=HASHED), sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:10]
 
     @property

@@ -18,6 +18,7 @@ STEPS_WITHOUT_A_TIME_LIMIT = 10_000  # an untrained greedy policy may never end 
 class Evaluation:
     returns: list[float] = field(default_factory=list)
     lengths: list[int] = field(default_factory=list)
+    cut_short: int = 0
 
     @property
     def mean(self) -> float:
@@ -41,6 +42,7 @@ def evaluate(policy: Policy, task: Task, settings: EvalSettings, streams: Stream
                 total, length, ended = total + float(reward), length + 1, terminated or truncated
             if not math.isfinite(total):
                 raise NotFiniteError(f"A reward from {task.id} in evaluation")
+            result.cut_short += not ended
             result.returns.append(total)
             result.lengths.append(length)
     return result

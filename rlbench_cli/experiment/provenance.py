@@ -13,7 +13,7 @@ from rlbench_cli.envs.names import family
 from rlbench_cli.experiment.config import RunConfig
 
 PACKAGE = Path(rlbench_cli.__file__).parent
-LIBRARIES = ("torch", "numpy", "numba", "gymnasium", "mujoco", "box2d")
+LIBRARIES = ("torch", "numpy", "numba", "gymnasium", "mujoco", "box2d", "ale-py")
 
 
 def fingerprint(config: RunConfig) -> str:
@@ -21,9 +21,15 @@ def fingerprint(config: RunConfig) -> str:
     names = {config.env.rpartition(":")[0], config.algo.agent.partition(":")[0]}
     if config.wrappers or not family(config.task.spec):
         names |= {constructor.__module__ for constructor in config.task.code()}
+        names |= {base.__module__ for base in type(config.task.example.unwrapped).__mro__[:-2]}
     own = (name for name in sorted(names) if name.partition(".")[0] not in ("", "gymnasium", "rlbench_cli"))
     files = (getattr(sys.modules.get(name), "__file__", None) for name in own)
-    return _digest(_package_digest().encode(), *(Path(file).read_bytes() for file in files if file))
+    return _digest(_package_digest().encode(), *(_source(file) for file in files if file))
+
+
+@cache  # a long-lived worker goes on running what it imported, even if the file is edited
+def _source(file: str) -> bytes:
+    return Path(file).read_bytes()
 
 
 @cache

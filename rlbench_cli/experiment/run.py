@@ -4,7 +4,6 @@ import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rlbench_cli.engine.options import resolve_device
 from rlbench_cli.errors import UsageError
 from rlbench_cli.experiment import provenance, yaml_files
 from rlbench_cli.experiment.compose import Plan
@@ -30,7 +29,6 @@ class IfStored:
 def check(plan: Plan, if_stored: IfStored) -> Record | None:
     """Refuse what cannot run, writing nothing. Returns the stored run that the plan would take up."""
     config = plan.config
-    resolve_device(config.device)
     stored = None if if_stored.again else config.folder.read()
     if stored and not if_stored.reuse and stored.code != provenance.fingerprint(config):
         raise UsageError(
@@ -66,7 +64,7 @@ def run(plan: Plan, if_stored: IfStored, stop: Stop, on_progress: OnProgress = l
         record = replace(stored, label=plan.label)
         if record.eval != config.eval.model_dump():
             training.reevaluate(record)
-        changed = config.model_dump(include={"label", "eval"}, mode="json")
+        changed = config.model_dump(include={"label", "eval"})
         write_text(folder.config, yaml_files.dump(yaml_files.read(folder.config) | changed))
         folder.write(record)
         log.info("This run is already finished; nothing was trained. Its label and evaluation are up to date.")

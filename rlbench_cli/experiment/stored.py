@@ -1,19 +1,25 @@
 """Building an agent, afresh or from a stored run."""
 
+import logging
 import sys
 from pathlib import Path
 
 from rlbench_cli.agents.base import Agent, Job
+from rlbench_cli.engine.options import resolve_device
 from rlbench_cli.envs.ledger import Ledger
 from rlbench_cli.envs.task import Task
 from rlbench_cli.errors import UsageError
 from rlbench_cli.experiment import yaml_files
-from rlbench_cli.experiment.compose import agent_class, validate
+from rlbench_cli.experiment.compose import agent_class, environment, validate
 from rlbench_cli.experiment.config import RunConfig
 from rlbench_cli.experiment.evaluate import Evaluation, evaluate
 from rlbench_cli.records import checkpoint
 from rlbench_cli.records.folder import RunFolder, find_runs
 from rlbench_cli.seeds import Streams
+
+log = logging.getLogger(__name__)
+
+WEIGHTS_DEPEND_ON = ("activation", "normalize_obs", "v_min", "v_max")  # beyond what their shapes give away
 
 
 def check_fit(config: RunConfig) -> None:
@@ -30,11 +36,19 @@ def check_fit(config: RunConfig) -> None:
         raise UsageError(f"{config.algo.name} {reason}, so it cannot learn {config.env}. These can: {fitting}.")
 
 
+def device_for(config: RunConfig) -> str:
+    if not getattr(agent_class(config.algo.agent), "cpu_only", False):
+        return resolve_device(config.device, has_cnn=config.task.observations.image is not None)
+    if config.device.startswith("cuda"):
+        raise UsageError(f"{config.algo.name} runs on the CPU alone. Use device=cpu.")
+    return "cpu"
+
+
 def build_agent(config: RunConfig, job: Job) -> Agent:
     check_fit(config)
     agent = agent_class(config.algo.agent)
-    if "torch" in sys.modules:
-        sys.modules["torch"].set_num_threads(1)  # more is slower on small networks, and rounds differently
+    if "torch" in sys.modules:  # a second thread slows dense networks down, and rounds differently
+        sys.modules["torch"].set_num_threads(job.threads if job.task.observations.image else 1)
     return agent(config.algo, job)
 
 
@@ -53,9 +67,11 @@ def find_weights(path: Path) -> tuple[RunFolder, Path]:
 def load_agent(path: Path) -> tuple[RunConfig, Agent]:
     """With its weights and normaliser, ready to play."""
     folder, weights = find_weights(path)
-    folder.read()  # refuses a newer format
+    record = folder.read()  # refuses a newer format
     config = validate(yaml_files.read(folder.config))
-    job = Job(config.task, Streams(config.seed), Ledger(config.steps))
+    job = Job(
+        config.task, Streams(config.seed), Ledger(1), threads=record.threads if record else 1
+    )  # no budget, so no replay
     with job.cleanup:
         agent = build_agent(config, job)
     checkpoint.load(weights, {"agent": {"model": agent.state["model"]}})
@@ -63,13 +79,30 @@ def load_agent(path: Path) -> tuple[RunConfig, Agent]:
 
 
 def final_evaluation(agent: Agent, config: RunConfig, task: Task, episodes: int) -> Evaluation:
-    return evaluate(agent.policy, task, config.eval, Streams(config.seed).child("final evaluation"), episodes)
+    result = evaluate(agent.policy, task, config.eval, Streams(config.seed).child("final evaluation"), episodes)
+    if result.cut_short and config.eval.max_steps is None:
+        cap = f"{max(result.lengths):,}"
+        log.warning("%d evaluation episode(s) were cut at %s steps; eval.max_steps sets that.", result.cut_short, cap)
+    return result
+
+
+def load_initial_weights(config: RunConfig, agent: Agent) -> None:
+    folder, weights = find_weights(Path(str(config.init_from)))
+    theirs, ours = yaml_files.read(folder.config)["algo"], config.algo.model_dump()
+    for key in WEIGHTS_DEPEND_ON:
+        if key in theirs and key in ours and theirs[key] != ours[key]:
+            raise UsageError(f"init_from: those weights need algo.{key}={theirs[key]}, and this run has {ours[key]}.")
+    try:
+        checkpoint.load(weights, {"agent": {"model": agent.state["model"]}})
+    except checkpoint.MismatchError as error:
+        raise UsageError(f"init_from: {error}") from None
 
 
 def play(path: Path, episodes: int | None = None, env: str | None = None) -> Evaluation:
     """By default, the evaluation that the run ended with. `env` is a variant with the same spaces."""
     config, agent = load_agent(path)
-    task = Task(env, wrappers=list(config.wrappers)) if env else config.task
+    variant = {"env_kwargs": {}, **environment(env, None)} if env else {}
+    task = validate(config.model_dump() | variant).task
     if not task.has_spaces_of(config.task):
         raise UsageError(f"{env} does not have the observations and actions of {config.env}.")
     return final_evaluation(agent, config, task, episodes or config.eval.episodes)

@@ -5,25 +5,25 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from rlbench_cli.agents.base import Job, Metrics
-from rlbench_cli.engine.options import Engine, resolve_device
+from rlbench_cli.engine.options import Engine
 from rlbench_cli.envs.ledger import Ledger
-from rlbench_cli.errors import InterruptedRunError, NotFiniteError, RlbError, RunError, UsageError
+from rlbench_cli.errors import InterruptedRunError, NotFiniteError, RlbError, RunError
 from rlbench_cli.experiment import provenance, yaml_files
 from rlbench_cli.experiment.compose import Plan
 from rlbench_cli.experiment.evaluate import evaluate, longest_episode
 from rlbench_cli.experiment.signals import Stop
-from rlbench_cli.experiment.stored import build_agent, final_evaluation, find_weights
+from rlbench_cli.experiment.stored import build_agent, device_for, final_evaluation, load_initial_weights
 from rlbench_cli.records import checkpoint
 from rlbench_cli.records.files import write_text, writing
 from rlbench_cli.records.folder import Record
+from rlbench_cli.records.journal import Journal
 from rlbench_cli.records.tables import Tables
-from rlbench_cli.seeds import Streams
+from rlbench_cli.seeds import GlobalGenerators, Streams
 
 log = logging.getLogger(__name__)
 
@@ -53,10 +53,11 @@ class Training:
         self.plan, self.config, self.stop, self.on_progress = plan, plan.config, stop, on_progress
         self.folder, self.tables = plan.config.folder, Tables(plan.config.folder.path)
         self.ledger = Ledger(self.config.steps, self._seconds)
-        self.engine = Engine(resolve_device(self.config.device), self.config.compile)
+        self.engine = Engine(device_for(self.config), self.config.compile)
         threads = self.config.threads or provenance.available_cores()
         self.job = Job(self.config.task, Streams(self.config.seed), self.ledger, self.engine, threads)
         self.saved_seconds = np.zeros(())
+        self.spent = np.array(False)  # whether the agent has used up its budget
         self.started = time.perf_counter()
 
     def __enter__(self) -> Self:
@@ -64,9 +65,14 @@ class Training:
             cleanup.enter_context(self.job.streams.as_globals())
             self.agent = build_agent(self.config, self.job)
             self.cleanup = cleanup.pop_all()
+        replay = getattr(self.agent, "replay", None)
+        self.replay = replay and {
+            "slots": replay.state,
+            "journal": Journal(self.folder.replay, replay.frames, replay.written),
+        }
         self.model = {"agent": {"model": self.agent.state["model"]}}
         if self.config.init_from and not self.folder.checkpoint.exists():
-            self._load_initial_weights()
+            load_initial_weights(self.config, self.agent)
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -78,8 +84,10 @@ class Training:
         try:
             with closing(self.agent.train()) as training:
                 self._loop(training, record)
-            self._checkpoint(record)
+            self._checkpoint(record, spent=not self.stop.signal)
             if not self.stop.signal:
+                if not record.updates and self.agent.state["model"]:
+                    log.warning("Nothing was learnt: steps=%d ended before the first update.", self.config.steps)
                 self._evaluate_finally(record)
                 record.status = "finished"
                 self.folder.write(record)
@@ -98,7 +106,7 @@ class Training:
                 raise
         record.status = "interrupted"
         self.folder.write(record)
-        message = f"Stopped, saved at step {record.steps:,}. The same command resumes the run."
+        message = f"Stopped, saved at step {record.steps:,}. The same command (without --again) resumes the run."
         raise InterruptedRunError(message, self.stop.signal or signal.SIGINT)
 
     def reevaluate(self, record: Record) -> None:
@@ -107,31 +115,29 @@ class Training:
 
     @property
     def _state(self) -> dict[str, object]:
-        # The ledger comes first: restoring environments reads it.
+        # The ledger comes first, as restoring environments reads it; the globals last, as that may draw from them.
         return {
             "ledger": self.ledger,
             "seconds": self.saved_seconds,
+            "spent": self.spent,
             "tables": self.tables,
             "agent": self.agent.state,
+            "globals": GlobalGenerators(),
         }
 
     def _seconds(self) -> float:
         return time.perf_counter() - self.started - self.engine.compile_seconds
 
-    def _load_initial_weights(self) -> None:
-        try:
-            checkpoint.load(find_weights(Path(str(self.config.init_from)))[1], self.model)
-        except checkpoint.MismatchError as error:
-            raise UsageError(f"init_from: {error}") from None
-
     def _begin(self, stored: Record | None) -> Record:
         config = self.config
         if resuming := self.folder.checkpoint.exists():
             checkpoint.load(self.folder.checkpoint, self._state)
+            if self.replay and not self.spent:
+                checkpoint.load(self.folder.checkpoint, {"replay": self.replay})
         elif stored and stored.steps:
             raise RunError(f"{self.folder.checkpoint} is missing. Restore it, or pass --again to train afresh.")
         elif config.init_from:
-            self._load_initial_weights()  # --again may have just moved a checkpoint aside
+            load_initial_weights(self.config, self.agent)  # --again may have just moved a checkpoint aside
 
         made_with = {
             "device": self.engine.device,
@@ -160,7 +166,7 @@ class Training:
 
         with writing(self.folder.path):
             self.folder.path.mkdir(exist_ok=True)
-        write_text(self.folder.config, yaml_files.dump(config.model_dump(mode="json")))
+        write_text(self.folder.config, yaml_files.dump(config.model_dump()))
         self.folder.write(record)
         self.tables.rewind()
         self.tables.flush()
@@ -180,7 +186,7 @@ class Training:
 
         for metrics in training:
             steps, now = ledger.steps, time.monotonic()
-            if log_due(steps):
+            if metrics and log_due(steps):
                 self._log(metrics)
             if eval_due(steps) and ledger.remaining:
                 self._evaluate_briefly(eval_period)
@@ -212,11 +218,15 @@ class Training:
     def _log(self, metrics: Metrics) -> None:
         self.tables.add_metrics({"step": self.ledger.steps, "seconds": round(self._seconds(), 3), **metrics})
 
-    def _checkpoint(self, record: Record) -> None:
+    def _checkpoint(self, record: Record, spent: bool = False) -> None:
         """`run.json` never claims more than the checkpoint holds."""
         self.tables.add_episodes(self.ledger.drain())
         self.saved_seconds[...] = self._seconds()
-        checkpoint.save(self.folder.checkpoint, self._state)
+        self.spent |= spent
+        replay = {"replay": self.replay} if self.replay and not self.spent else {}
+        checkpoint.save(self.folder.checkpoint, self._state | replay)
+        if self.replay:
+            self.replay["journal"].prune(everything=not replay)
         vars(record).update(self._progress(), compiled=record.compiled or self.engine.compiled)
         self.folder.write(record)
         self.on_progress(record)

@@ -10,11 +10,11 @@ from rlbench_cli.ops.dense import Actor, act
 
 
 def encode_one(task: Task, observation: Any) -> np.ndarray:
-    return np.array(task.observations.encode(observation), np.float32).reshape(1, -1)
+    return np.array(task.observations.encode(observation), task.observations.dtype).reshape(1, -1)
 
 
-def act_once(task: Task, actor: Actor, observation: Any, noise: np.ndarray | None) -> Any:
-    obs, row = encode_one(task, observation), np.empty((1, task.actions.width), np.float32)
+def act_once(task: Task, actor: Actor, obs: np.ndarray, noise: np.ndarray | None) -> Any:
+    row = np.empty((1, task.actions.width), np.float32)
     if not act(*actor, obs, np.zeros((1, task.actions.outputs), np.float32) if noise is None else noise, row):
         raise NotFiniteError("The policy's output" if np.isfinite(obs).all() else "An observation")
     return task.actions.decode(row)[0]

@@ -1,9 +1,11 @@
-"""Dense networks whose parameters are one flat vector."""
+"""Networks whose parameters are one flat vector."""
 
+import copy
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -12,7 +14,26 @@ from torch import Tensor
 from rlbench_cli.ops import dense
 
 
-class MLP:
+class Flat(ABC):
+    def __init__(self, parts: list[Tensor], device: str) -> None:
+        self.shapes = [part.shape for part in parts]
+        self.flat = torch.cat([part.reshape(-1) for part in parts]).to(device)
+
+    def unflatten(self, flat: Tensor) -> list[Tensor]:
+        parts = flat.split([shape.numel() for shape in self.shapes])
+        return [part.view(shape) for part, shape in zip(parts, self.shapes, strict=True)]
+
+    @abstractmethod
+    def forward(self, weights: list[Tensor], *inputs: Tensor) -> Any: ...
+
+    def twin(self) -> Self:
+        """The same network with a copy of the parameters, to be a target."""
+        twin = copy.copy(self)
+        twin.flat = self.flat.clone()
+        return twin
+
+
+class MLP(Flat):
     """Orthogonal weights (gain √2, and `head_gain` for the last layer) and zero biases.
 
     `extra` values are appended as one more parameter, for a subclass to use.
@@ -36,13 +57,7 @@ class MLP:
                 torch.nn.init.orthogonal_(torch.empty(inputs, outputs), gain, generator),
                 torch.zeros(outputs),
             ]
-        parts += [torch.tensor(extra)] if extra else []
-        self.shapes = [part.shape for part in parts]
-        self.flat = torch.cat([part.reshape(-1) for part in parts]).to(device)
-
-    def unflatten(self, flat: Tensor) -> list[Tensor]:
-        parts = flat.split([shape.numel() for shape in self.shapes])
-        return [part.view(shape) for part, shape in zip(parts, self.shapes, strict=True)]
+        super().__init__(parts + ([torch.tensor(extra)] if extra else []), device)
 
     def forward(self, weights: list[Tensor], *inputs: Tensor) -> Any:
         (x,), layers = inputs, len(self.sizes) - 1

@@ -12,33 +12,32 @@ from rlbench_cli.errors import NotFiniteError, UsageError
 from rlbench_cli.nets.acting import act_once, encode_one
 from rlbench_cli.nets.distributions import Categorical, Gaussian
 from rlbench_cli.nets.mlp import MLP
+from rlbench_cli.nets.senses import Senses
 from rlbench_cli.ops.dense import Actor, act
-from rlbench_cli.ops.normalize import ObservationNormalizer, identity
+from rlbench_cli.ops.normalize import identity
 
 
 class PolicyNetwork(MLP):
     def __init__(
         self,
         task: Task,
+        senses: Senses,
         hidden: Sequence[int],
         activation: str,
         rng: np.random.Generator,
         device: str,
-        *,
-        normalize_obs: bool = False,
-        log_std: float = 0.0,
-        initial_probs: Sequence[float] | None = None,
+        log_std: float,
+        initial_probs: Sequence[float] | None,
     ) -> None:
-        self.task, self.actions = task, task.actions
-        self.normalizer = ObservationNormalizer(task.observations.size, normalize_obs)
-        sizes = [task.observations.size, *hidden, self.actions.outputs]
+        self.task, self.senses, self.actions = task, senses, task.actions
+        sizes = [senses.size, *hidden, self.actions.outputs]
         log_stds = [] if self.actions.discrete else [log_std] * self.actions.outputs
         super().__init__(sizes, activation, rng, device, head_gain=0.01, extra=log_stds)
         if initial_probs is not None:
             if self.actions.choices.tolist() != [len(initial_probs)]:
                 raise UsageError(f"algo.initial_probs needs one entry for each action of {self.actions.space}.")
             self.flat[-len(initial_probs) :] = self.flat.new_tensor(initial_probs).log()  # the last layer's bias
-        self.state = {"weights": self.flat, "normalizer": self.normalizer.state}
+        self.state = {"weights": self.flat, **senses.state}
 
     def forward(self, weights: list[Tensor], *inputs: Tensor) -> Any:
         """Normalised observations to π(· | s)."""
@@ -68,7 +67,7 @@ class PolicyNetwork(MLP):
         return float(old.kl(new).mean())
 
     def actor(self) -> Actor:
-        return Actor(self.numpy(), self.sizes, self.relu, self.normalizer.affine, self.actions.choices)
+        return Actor(self.numpy(), self.sizes, self.relu, self.senses.normalizer.affine, self.actions.choices)
 
     def noise(self, rng: np.random.Generator, *shape: int) -> np.ndarray:
         """What `act` adds to the network's outputs to sample from the policy."""
@@ -85,10 +84,11 @@ class PolicyNetwork(MLP):
         return rows
 
     def __call__(self, observation: Any, rng: np.random.Generator | None = None) -> Any:
-        return act_once(self.task, self.actor(), observation, self.noise(rng, 1) if rng else None)
+        seen = self.senses.reader()(encode_one(self.task, observation))
+        return act_once(self.task, self.actor(), seen, self.noise(rng, 1) if rng else None)
 
     def probabilities(self, observation: Any) -> np.ndarray:
-        logits = self.predict(self.normalizer(encode_one(self.task, observation)))[0]
+        logits = self.predict(self.senses.normalizer(encode_one(self.task, observation)))[0]
         return torch.from_numpy(logits).double().softmax(0).numpy()
 
     def _log_std(self) -> np.ndarray:

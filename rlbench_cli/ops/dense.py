@@ -20,6 +20,7 @@ class Actor(NamedTuple):
     relu: bool  # else tanh
     affine: np.ndarray  # the observation normaliser
     choices: np.ndarray  # the options of each discrete action; empty if actions are continuous
+    atoms: np.ndarray = np.zeros(0, np.float32)  # if the outputs are a Q-network's, its support
 
 
 @kernel(exact=False)
@@ -76,12 +77,53 @@ def forward(weights: np.ndarray, sizes: np.ndarray, relu: bool, x: np.ndarray) -
 
 
 @kernel()
+def perturbed(parameters: np.ndarray, sizes: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """A noisy network's weights for one draw of its noise: μ + σ ⊙ (ε_in ⊗ ε_out)."""
+    weights, spreads = parameters[: len(parameters) // 2].copy(), parameters[len(parameters) // 2 :]
+    start = 0
+    for layer in range(1, len(sizes)):
+        inputs, width = sizes[layer - 1], sizes[layer]
+        for i in range(inputs + 1):
+            into = noise[i] if i < inputs else np.float32(1)  # the last row is the bias
+            for j in range(width):
+                weights[np.uint64(start + j)] += spreads[np.uint64(start + j)] * into * noise[np.uint64(inputs + j)]
+            start += width
+        noise = noise[inputs + width :]
+    return weights
+
+
+@kernel()
+def action_values(outputs: np.ndarray, atoms: np.ndarray, actions: int) -> np.ndarray:
+    """A Q-network's last layer to Q(s, ·): the twin of the rest of `QNetwork.forward`."""
+    values, count = np.empty((len(outputs), actions), np.float32), len(atoms)
+    for row in range(len(outputs)):
+        heads = outputs[row]
+        for atom in range(count if len(heads) > actions * count else 0):  # dueling: the last head is V
+            shift = heads[actions * count + atom]
+            for action in range(actions):
+                shift -= heads[action * count + atom] / actions
+            for action in range(actions):
+                heads[action * count + atom] += shift
+        for action in range(actions):
+            logits = heads[action * count :]
+            top, total, weighted = logits[0], 0.0, 0.0
+            for atom in range(count):
+                top = max(top, logits[atom])
+            for atom in range(count):
+                odds = math.exp(logits[atom] - top)
+                total, weighted = total + odds, weighted + odds * atoms[atom]
+            values[row, action] = logits[0] if count == 1 else weighted / total
+    return values
+
+
+@kernel()
 def act(
     weights: np.ndarray,
     sizes: np.ndarray,
     relu: bool,
     affine: np.ndarray,
     choices: np.ndarray,
+    atoms: np.ndarray,
     obs: np.ndarray,
     noise: np.ndarray,
     actions: np.ndarray,
@@ -92,6 +134,8 @@ def act(
     Returns whether every output was finite.
     """
     outputs = forward(weights, sizes, relu, standardize(affine, obs))
+    if len(atoms):
+        outputs = action_values(outputs, atoms, choices[0])
     for row in range(len(obs)):
         for i in range(outputs.shape[1]):
             outputs[row, i] += noise[row, i]

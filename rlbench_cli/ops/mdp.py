@@ -9,7 +9,7 @@ from rlbench_cli.errors import UsageError
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-MAX_SWEEPS = 100_000
+MAX_SWEEPS = 10_000
 
 
 class MDP(NamedTuple):
@@ -61,13 +61,19 @@ def visits(mdp: MDP, policy: np.ndarray, gamma: float) -> np.ndarray:
 
 
 def value_iteration(mdp: MDP, gamma: float) -> np.ndarray:
-    """V*, by V ← max_a Q until nothing changes in the 13th digit."""
+    """V*, by V ← max_a Q until nothing changes in the 13th digit.
+
+    Policy iteration takes over if γ is too near 1 for that, or if at γ=1 it settles on values that no policy has.
+    """
     values = np.zeros(len(mdp.start))
     for _ in range(MAX_SWEEPS):
-        values, before = action_values(mdp, values, gamma).max(1), values
+        q = action_values(mdp, values, gamma)
+        values, before = q.max(1), values
         if np.abs(values - before).max() <= 1e-13 * np.abs(values).max():
-            return values
-    raise UsageError(f"With gamma={gamma:g} the values do not settle: episodes can go on for ever. Lower gamma.")
+            if gamma < 1 or np.allclose(policy_values(mdp, np.eye(q.shape[1])[greedy_policy(mdp, q, 1)], 1), values):
+                return values
+            break
+    return policy_iteration(mdp, gamma)
 
 
 def policy_iteration(mdp: MDP, gamma: float) -> np.ndarray:

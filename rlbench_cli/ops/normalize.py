@@ -34,9 +34,9 @@ def _fit(moments: np.ndarray, rows: np.ndarray, affine: np.ndarray) -> None:
 
 @kernel()
 def standardize(affine: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    out = np.empty(rows.shape, np.float32)
+    out = np.empty((rows.shape[0], affine.shape[1]), np.float32)
     for row in range(rows.shape[0]):
-        for i in range(rows.shape[1]):
+        for i in range(affine.shape[1]):
             value = (rows[row, i] - affine[SHIFT, i]) * affine[SCALE, i]
             out[row, i] = min(max(value, -affine[LIMIT, i]), affine[LIMIT, i])
     return out

@@ -71,6 +71,10 @@ class RunFolder:
     def policies(self) -> Path:
         return self.path / "policies"
 
+    @property
+    def replay(self) -> Path:
+        return self.path / "replay"
+
     def read(self) -> Record | None:
         path = self.path / "run.json"
         try:

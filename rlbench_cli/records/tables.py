@@ -12,7 +12,7 @@ from rlbench_cli.records.files import write_text, writing
 HEADERS = {
     "episodes": "step,return,length,seconds\n",
     "evals": "step,episode,return,length,final\n",
-    "metrics": "",  # the agent's first diagnostics name the columns
+    "metrics": "step,seconds",  # the agent's first diagnostics finish this line
 }
 
 
@@ -40,7 +40,7 @@ class Tables:
     def add_metrics(self, row: Mapping[str, float]) -> None:
         if not self._metric_names:
             self._metric_names = list(row)
-            self._unwritten["metrics"].append(",".join(row) + "\n")
+            self._unwritten["metrics"].append(",".join(row).removeprefix(HEADERS["metrics"]) + "\n")
         values = (row.get(name, "") for name in self._metric_names)
         texts = (f"{value:.6g}" if isinstance(value, float) else str(value) for value in values)
         self._unwritten["metrics"].append(",".join(texts) + "\n")
@@ -85,7 +85,9 @@ class Tables:
                     "move this run aside and train it afresh."
                 )
         with self.paths["metrics"].open() as file:
-            self._metric_names = file.readline().strip().split(",") if self.sizes["metrics"] else []
+            self._metric_names = (
+                file.readline().strip().split(",") if self.sizes["metrics"] > len(HEADERS["metrics"]) else []
+            )
 
 
 def _texts(column: np.ndarray) -> list[str]:

@@ -1,0 +1,3 @@
+# DQN with double Q-learning
+defaults: [dqn, _self_]
+double: true

@@ -1,0 +1,3 @@
+# DQN with dueling heads
+defaults: [dqn, _self_]
+dueling: true

@@ -1,0 +1,3 @@
+# DQN with prioritised replay
+defaults: [dqn, _self_]
+prioritized: true

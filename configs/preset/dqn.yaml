@@ -1,0 +1,35 @@
+classic_control:
+  steps: 300_000
+  tasks:
+    CartPole:
+      steps: 150_000
+      algo: {v_min: 0.0, v_max: 100.0}
+    Acrobot:
+      algo: {v_min: -100.0, v_max: 0.0}
+    MountainCar:
+      algo: {v_min: -100.0, v_max: 0.0}
+box2d:
+  steps: 300_000
+  algo: {v_min: -150.0, v_max: 150.0}
+finite:
+  steps: 200_000
+  algo: {normalize_obs: false}
+  tasks:
+    FrozenLake: {algo: {v_min: 0.0, v_max: 1.0}}
+    FrozenLake8x8: {algo: {v_min: 0.0, v_max: 1.0}}
+    CliffWalking: {eval: {max_steps: 1000}}
+images:
+  algo:
+    hidden: []
+    lr: 1e-4
+    adam_eps: 1.5e-4
+    num_envs: 4
+    minibatch_size: 32
+    learning_starts: 10_000
+    target_every: 2000
+    final_epsilon: 0.01
+    exploration_fraction: 0.1
+atari:
+  steps: 10_000_000
+  algo: {buffer_size: 1_000_000, v_min: -10.0, v_max: 10.0}
+  eval: {deterministic: false}

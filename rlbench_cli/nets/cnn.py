@@ -1,0 +1,61 @@
+"""The convolutional network of Mnih et al. (2015), from bytes to 512 features."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from rlbench_cli.engine.options import Engine
+from rlbench_cli.engine.program import Program, Tensors
+from rlbench_cli.nets.mlp import Flat
+
+CONVOLUTIONS = [(32, 8, 4), (64, 4, 2), (64, 3, 1)]  # filters, size, stride
+FEATURES = 512
+ROWS_AT_ONCE = 256
+
+
+class CNN(Flat):
+    """Channels-last throughout, and in bfloat16 where the hardware has it. The parameters stay float32."""
+
+    def __init__(self, image: tuple[int, int, int], rng: np.random.Generator, engine: Engine) -> None:
+        self.image, self.engine = image, engine
+        generator, (channels, height, width) = torch.Generator().manual_seed(int(rng.integers(2**63))), image
+        shapes: list[tuple[int, ...]] = []
+        for filters, size, stride in CONVOLUTIONS:
+            shapes.append((filters, size, size, channels))
+            channels, height, width = filters, (height - size) // stride + 1, (width - size) // stride + 1
+        shapes.append((FEATURES, height * width * channels))
+        weights = [torch.nn.init.orthogonal_(torch.empty(shape), math.sqrt(2), generator) for shape in shapes]
+        super().__init__([part for weight in weights for part in (weight, torch.zeros(len(weight)))], engine.device)
+        self.dtype = torch.bfloat16 if engine.has_bfloat16() else torch.float32
+        self._cast = self.flat.to(self.dtype, copy=True)
+        self._programs: dict[int, Program] = {}
+
+    def forward(self, weights: list[Tensor], *inputs: Tensor) -> Any:
+        weights = [weight.to(self.dtype) for weight in weights]
+        x = inputs[0].view(-1, *self.image).contiguous(memory_format=torch.channels_last).to(self.dtype) / 255
+        for layer, (_, _, stride) in enumerate(CONVOLUTIONS):
+            x = functional.conv2d(x, weights[2 * layer].permute(0, 3, 1, 2), weights[2 * layer + 1], stride).relu()
+        return functional.linear(x.permute(0, 2, 3, 1).flatten(1), *weights[-2:]).relu().float()
+
+    def reader(self) -> Callable[[np.ndarray], np.ndarray]:
+        """Rows of pixels to features, with the weights as they are now."""
+        self._cast.copy_(self.flat)
+        return self._read
+
+    def _read(self, rows: np.ndarray) -> np.ndarray:
+        if len(rows) > ROWS_AT_ONCE:
+            return np.concatenate([self._read(rows[i : i + ROWS_AT_ONCE]) for i in range(0, len(rows), ROWS_AT_ONCE)])
+        if len(rows) not in self._programs:  # a CUDA graph for each size; on the CPU a compile gains nothing
+            calls = int(self.engine.device != "cpu")
+            self._programs[len(rows)] = Program(self.engine, self._features, {"weights": self._cast}, calls, len(rows))
+        program = self._programs[len(rows)]
+        program.load(rows=rows)
+        return program()[0].numpy(force=True)
+
+    def _features(self, tensors: Tensors) -> list[Tensor]:
+        return [self.forward(self.unflatten(tensors["weights"]), tensors["rows"])]

@@ -1,0 +1,30 @@
+"""What lies between observations and the dense layers: a normaliser for vectors, a CNN for images."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from rlbench_cli.engine.options import Engine
+from rlbench_cli.envs.spaces import Observations
+from rlbench_cli.nets.cnn import CNN, FEATURES
+from rlbench_cli.ops.normalize import ObservationNormalizer
+
+
+class Senses:
+    def __init__(self, observations: Observations, normalize: bool, rng: np.random.Generator, engine: Engine) -> None:
+        self.cnn = CNN(observations.image, rng, engine) if observations.image else None
+        self.size = FEATURES if self.cnn else observations.size
+        self.normalizer = ObservationNormalizer(self.size, normalize and not self.cnn)
+        self.networks = {"cnn": self.cnn} if self.cnn else {}  # for a learner to train
+        self.state = {"normalizer": self.normalizer.state} | {name: net.flat for name, net in self.networks.items()}
+
+    def reader(self) -> Callable[[np.ndarray], np.ndarray]:
+        """Outside a loss: rows to the dense layers' input, with the weights as they are now."""
+        return self.cnn.reader() if self.cnn else np.asarray
+
+
+def features(nets: Any, obs: Tensor, cnn: str = "cnn") -> Tensor:
+    """The same inside a loss."""
+    return getattr(nets, cnn)(obs) if hasattr(nets, cnn) else obs
