@@ -117,6 +117,12 @@ def test_simulators_warnings_and_logs_do_not_reach_the_user(name):
     assert [path.name for path in Path().iterdir()] == ["results"]
 
 
+def test_mujocos_profiler_is_off():
+    envs = batch_of(Task("Hopper-v5"), 1)
+    play(envs, 3)
+    assert not any(timer.duration for timer in envs.envs[0].unwrapped.data.timer)
+
+
 def test_rock_paper_scissors_punishes_a_habit_and_draws_with_chance():
     env, rng = gym.make("rlb/RockPaperScissors-v0").unwrapped, np.random.default_rng(0)
     for move in range(3):

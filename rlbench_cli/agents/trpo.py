@@ -55,7 +55,7 @@ class TRPO:
         rows = min(settings.minibatch_size, size)
         updates = iterations * settings.epochs * math.ceil(size / rows)
         self.critic = adam(settings, job, value_loss, updates, rows, value=self.value)
-        resident, products = {"policy": self.policy.flat}, iterations * (settings.cg_iterations + 1)
+        resident, products = {"policy": self.policy.flat}, iterations * settings.cg_iterations
         self.gradient = Program(job.engine, self.surrogate_gradient, resident, iterations, size)
         self.fisher = Program(job.engine, self.fisher_product, resident, products, size // settings.fisher_stride)
         self.policy_steps = np.zeros((), np.int64)
@@ -108,7 +108,7 @@ class TRPO:
         direction = conjugate_gradient(self.damped_fisher, gradient, settings.cg_iterations)
 
         max_kl, kl_weight = settings.max_kl * decay, settings.kl_weight / math.sqrt(decay)
-        curvature = dot(direction, self.damped_fisher(direction))
+        curvature = dot(direction, gradient)  # equals sᵀFs: the residual of conjugate gradient is orthogonal to s
         # Either is the best step if L is linear and the KL quadratic.
         length = math.sqrt(2 * max_kl / max(curvature, 1e-20)) if constrained else 1 / kl_weight
 

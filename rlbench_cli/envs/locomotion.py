@@ -2,14 +2,13 @@
 
 import ctypes
 import math
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from llvmlite.binding import add_symbol
 from numba import types
 
+from rlbench_cli.envs.mujoco_library import library
 from rlbench_cli.envs.rollout import Rollout, begin_step, end_step
 from rlbench_cli.ops.dense import Actor
 from rlbench_cli.ops.jit import kernel
@@ -21,18 +20,9 @@ ANYTHING = (-math.inf, math.inf)
 mj_step = types.ExternalFunction("rlb_mj_step", types.void(types.intp, types.intp))
 
 
-@cache
-def _link_mujoco() -> None:
-    import mujoco
-
-    folder = Path(mujoco.__file__).parent
-    library = ctypes.CDLL(str(next(iter([*folder.glob("libmujoco.*"), *folder.glob("mujoco.dll")]))))
-    add_symbol("rlb_mj_step", ctypes.cast(library.mj_step, ctypes.c_void_p).value)
-
-
 def prepare(env: Any) -> np.ndarray:
     """The numbers that `advance` unpacks. HalfCheetah cannot fall, and has none about health."""
-    _link_mujoco()
+    add_symbol("rlb_mj_step", ctypes.cast(library().mj_step, ctypes.c_void_p).value)
     bonus = getattr(env, "_healthy_reward", 0.0)
     return np.array(
         [

@@ -2,23 +2,20 @@
 
 import dataclasses
 import inspect
-import logging
-import sys
 import warnings
 from collections.abc import Callable, Iterator
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from rlbench_cli.envs import atari
+from rlbench_cli.envs.mujoco_library import quiet_and_untimed
 from rlbench_cli.envs.names import family, find_spec, import_users_module
 from rlbench_cli.envs.spaces import Actions, Observations
 from rlbench_cli.envs.tidy import Tidy
 from rlbench_cli.errors import UsageError, suggest
-
-log = logging.getLogger(__name__)
 
 Wrapper = str | dict[str, dict[str, Any]]  # a name, or {name: keywords}
 
@@ -81,9 +78,7 @@ class Task:
         try:
             creator = self.code()[0]
             _check_keywords("env_kwargs", creator, self.kwargs)
-            if "mujoco" in sys.modules:
-                sys.modules["mujoco"].set_mju_user_warning(_mujoco_warning)
-            with warnings.catch_warnings():
+            with quiet_and_untimed(), warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*(is out of date|is deprecated).*")
                 env = gym.make(spec, max_episode_steps=-1, **self.kwargs)
         except gym.error.DependencyNotInstalled as error:
@@ -92,9 +87,6 @@ class Task:
             if family(self.spec) is None or not self.kwargs:
                 raise  # the user's own code keeps its traceback
             raise UsageError(f"{self.id} refused env_kwargs {self.kwargs}: {error!r}") from None
-        if "mujoco" in sys.modules:
-            # Each new MjData turns on MuJoCo's profiler, whose clock reads are a quarter of a small step.
-            sys.modules["mujoco"].set_mjcb_time(None)
         if not family(self.spec):
             env = Tidy(env, self.id)
         if self.time_limit:
@@ -150,10 +142,3 @@ def _check_keywords(key: str, creator: Callable[..., Any], keywords: dict[str, A
         return  # the **kwargs may be read rather than passed on
     for name in keywords.keys() - known:
         raise UsageError(f"Unknown key {key}.{name}. {suggest(name, known)}")
-
-
-@cache  # says each thing once
-def _mujoco_warning(message: str) -> None:
-    """Also keeps MuJoCo from writing MUJOCO_LOG.TXT into the current folder."""
-    if "deprecated" not in message:  # Gymnasium's own models cause these
-        log.warning("MuJoCo: %s", message)

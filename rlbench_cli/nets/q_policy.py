@@ -24,7 +24,8 @@ class QPolicy:
     def noise(self, rng: np.random.Generator, epsilon: float, *shape: int) -> np.ndarray:
         """With probability ε, enough to make one action, chosen evenly, the best."""
         actions = self.network.actions
-        return OVERWHELMING * (rng.random((*shape, 1)) * actions // max(epsilon, 1e-300) == np.arange(actions))
+        picks = np.floor(rng.random((*shape, 1)) * (actions / max(epsilon, 1e-30)))
+        return OVERWHELMING * (picks == np.arange(actions))
 
     def __call__(self, observation: Any, rng: np.random.Generator | None = None) -> Any:
         features = self.senses.reader()(encode_one(self.task, observation))
