@@ -48,8 +48,8 @@ SB3_TRPO = (
 )
 SB3_DQN = (
     "algo.lr=1e-4 algo.lr_schedule=constant algo.gamma=0.99 algo.normalize_obs=false algo.num_envs=1 "
-    "algo.train_every=4 algo.updates_per_train=1 algo.buffer_size=100000 algo.learning_starts=40 algo.target_every=1000 "
-    "algo.exploration_fraction=0.1 algo.final_epsilon=0.05"
+    "algo.train_every=4 algo.updates_per_train=1 algo.buffer_size=100000 algo.learning_starts=40 "
+    "algo.target_every=1000 algo.exploration_fraction=0.1 algo.final_epsilon=0.05"
 )
 PONG = "PongNoFrameskip-v4"
 GENERAL = "env_kwargs.sutton_barto_reward=false"  # changes nothing, but any keyword rules the kernel out
@@ -218,9 +218,8 @@ def main(words: list[str]) -> None:
             sys.exit(f"{row.name}: {ours_:.4f} updates a step against {theirs:.4f}, which is not the same work.")
         rate, peer = (statistics.median(t.steps_per_second for t in timings[one]) for one in (row.ours, row.peer))
         verdict = f"{row.target:g}×" + ", missed" * (rate / peer < row.target) if row.target else ""
-        print(
-            f"| {row.name} | {rate:,.0f} | {row.peer_name} | {peer:,.0f} | {rate / peer:.{2 - (rate > 10 * peer)}f}× | {verdict} |"
-        )
+        ratio = round(rate / peer, 1 if rate > 10 * peer else 2)
+        print(f"| {row.name} | {rate:,.0f} | {row.peer_name} | {peer:,.0f} | {ratio}× | {verdict} |")
 
 
 if __name__ == "__main__":

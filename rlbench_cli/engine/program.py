@@ -50,7 +50,7 @@ class Program:
             elif name in self.tensors and self.calls:
                 self.tensors[name].copy_(torch.from_numpy(array))
             else:
-                self.tensors[name] = torch.tensor(np.ascontiguousarray(array), device=self.engine.device)
+                self.tensors[name] = torch.from_numpy(array.copy()).to(self.engine.device)
                 if self.calls and self.engine.device == "cpu":
                     self._views[name] = self.tensors[name].numpy()
 

@@ -1,1 +1,0 @@
-defaults: [reinforce, _self_]
