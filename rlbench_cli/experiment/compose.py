@@ -1,24 +1,21 @@
 """From what the user typed to a checked config: defaults, presets, their file, then the command line."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
-
-from rlbench_cli.agents.base import Agent
-from rlbench_cli.envs.names import family, find_spec, import_users_module
+from rlbench_cli.envs.names import family, find_spec
 from rlbench_cli.envs.task import Task
 from rlbench_cli.errors import UsageError, suggest
 from rlbench_cli.experiment import overrides, yaml_files
 from rlbench_cli.experiment.config import RunConfig
+from rlbench_cli.experiment.labels import default_label
+from rlbench_cli.experiment.validation import Tree, unknown_key, validate
 
-Tree = dict[str, Any]
-Model = TypeVar("Model", bound=BaseModel)
+ENV_FILE_KEYS = {"id": "env", "kwargs": "env_kwargs", "wrappers": "wrappers", "max_episode_steps": "max_episode_steps"}
 _SHOWS_IMAGES: dict[str, bool] = {}
-IN_LABELS = ("algo.", "env_kwargs.", "wrappers", "max_episode_steps", "init_from")
 
 
 @dataclass(frozen=True)
@@ -37,7 +34,7 @@ def compose(words: Sequence[str], config_file: Path | None = None, config_dir: P
     name, algos = user.get("algo", {}).get("name"), yaml_files.group_files("algo", config_dir)
     if name is None or user.get("env") is None:
         for key in user.keys() - RunConfig.model_fields.keys():
-            raise UsageError(_unknown_key(key, RunConfig, ""))
+            raise UsageError(unknown_key(key, RunConfig, ""))
         raise UsageError("Choose an algorithm and an environment, for example: algo=ppo env=CartPole-v1")
     name = str(name)
     if any("agent" in layer.get("algo", {}) and layer["algo"].get("name", name) != name for layer in layers):
@@ -57,21 +54,7 @@ def compose(words: Sequence[str], config_file: Path | None = None, config_dir: P
     tuned, config = resolve(images=False)
     if _shows_images(config.task):
         tuned, config = resolve(images=True)
-    return Plan(config, list(words), config.label or _label(config, tuned))
-
-
-def validate(tree: Tree) -> RunConfig:
-    if not isinstance(tree.get("algo"), dict):
-        raise UsageError("The config has no `algo` section.")
-    settings = check_section(agent_class(tree["algo"].get("agent")).Settings, tree["algo"], "algo.")
-    return check_section(RunConfig, tree | {"algo": settings}, "")
-
-
-def agent_class(target: object) -> type[Agent]:
-    module, _, name = str(target).partition(":")
-    if not name or not hasattr(found := import_users_module(module), name):
-        raise UsageError(f"algo.agent should name a class as module:Class, and {target} does not.")
-    return getattr(found, name)
+    return Plan(config, list(words), config.label or default_label(config, tuned))
 
 
 def merge(base: Tree, top: Tree) -> Tree:
@@ -92,17 +75,10 @@ def environment(name: str, config_dir: Path | None) -> Tree:
     if name not in (files := yaml_files.group_files("env", config_dir)):
         find_spec(name, also_known=list(files))
         return {"env": name}
-    described = dict(yaml_files.read_group("env", name, config_dir))
-    keys = {
-        "id": "env",
-        "kwargs": "env_kwargs",
-        "wrappers": "wrappers",
-        "max_episode_steps": "max_episode_steps",
-    }
-    keys |= {key: key for key in keys.values()}
-    for key in described.keys() - keys.keys():
-        raise UsageError(f"Unknown key {key} in env/{name}.yaml. {suggest(key, keys)}")
-    if "env" not in (layer := {keys[key]: value for key, value in described.items()}):
+    described = yaml_files.read_group("env", name, config_dir)
+    for key in described.keys() - ENV_FILE_KEYS.keys():
+        raise UsageError(f"Unknown key {key} in env/{name}.yaml. {suggest(key, ENV_FILE_KEYS)}")
+    if "env" not in (layer := {ENV_FILE_KEYS[key]: value for key, value in described.items()}):
         raise UsageError(f"env/{name}.yaml needs an `id`.")
     return layer
 
@@ -126,52 +102,3 @@ def _presets(name: str | None, env: str, images: bool, config_dir: Path | None) 
     general = dict(preset.get(family(spec) or "other", {}))
     own = general.pop("tasks", {}).get(spec.name.removesuffix("NoFrameskip"), {})
     return [preset.get("any", {}), general, preset.get("images", {}) if images else {}, own]
-
-
-def check_section(model: type[Model], tree: Tree, prefix: str) -> Model:
-    try:
-        return model.model_validate(tree)
-    except ValidationError as invalid:
-        problems: dict[str, list[str]] = {}
-        for error in invalid.errors():
-            section, path, rest = model, prefix, [str(part) for part in error["loc"]]
-            while len(rest) > 1 and hasattr(inner := section.model_fields[rest[0]].annotation, "model_fields"):
-                section, path, rest = inner, f"{path}{rest[0]}.", rest[1:]  # type: ignore[assignment]
-            if error["type"] == "extra_forbidden":
-                raise UsageError(_unknown_key(rest[0], section, path)) from None
-            key = (path + "".join(rest[:1])).rstrip(".")
-            subject = key if error["type"] == "missing" or not rest else f"{key}={error['input']!r}"
-            problem = error["msg"].removeprefix("Input ").removeprefix("Value error, ")
-            problems.setdefault(subject, []).append(problem.replace("Field required", "is missing"))
-        raise UsageError("\n".join(f"{key}: {', or '.join(why)}." for key, why in problems.items())) from None
-
-
-def _unknown_key(key: str, section: type[BaseModel], path: str) -> str:
-    if key == "seeds":
-        return "seeds=N belongs to rlb sweep. One run takes seed=N."
-    hint = suggest(key, section.model_fields).replace("mean ", f"mean {path}")
-    if not path and "mean" not in hint:
-        hint = f"If it is the algorithm's, write algo.{key}. rlb config shows every key."
-    return f"Unknown key {path}{key}. {hint}"
-
-
-def _leaves(tree: Tree, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in tree.items():
-        yield from (_leaves(value, f"{prefix}{key}.") if isinstance(value, dict) else [(f"{prefix}{key}", value)])
-
-
-def _label(config: RunConfig, tuned: Tree) -> str:
-    """The algorithm, and what differs from the bare command."""
-    defaults = dict(_leaves(tuned)) | {"algo.name": config.algo.name}
-    changes = [
-        f"{key.removeprefix('algo.').removeprefix('env_kwargs.')}={_as_typed(value)}"
-        for key, value in _leaves(config.model_dump())
-        if key.startswith(IN_LABELS) and value != defaults.get(key)
-    ]
-    return " ".join([config.algo.name, *changes])
-
-
-def _as_typed(value: Any) -> str:
-    if isinstance(value, list):
-        return f"[{','.join(map(_as_typed, value))}]"
-    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

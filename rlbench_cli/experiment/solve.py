@@ -12,8 +12,9 @@ from rlbench_cli.envs.finite import read_table
 from rlbench_cli.envs.task import Task
 from rlbench_cli.errors import UsageError
 from rlbench_cli.experiment import overrides
-from rlbench_cli.experiment.compose import check_section, environment, merge, nest
+from rlbench_cli.experiment.compose import environment, merge, nest
 from rlbench_cli.experiment.stored import load_agent
+from rlbench_cli.experiment.validation import check_section
 from rlbench_cli.ops import mdp
 from rlbench_cli.settings import Fraction, Section
 

@@ -10,9 +10,11 @@ from rlbench_cli.envs.ledger import Ledger
 from rlbench_cli.envs.task import Task
 from rlbench_cli.errors import UsageError
 from rlbench_cli.experiment import yaml_files
-from rlbench_cli.experiment.compose import agent_class, environment, validate
+from rlbench_cli.experiment.compose import compose, environment
 from rlbench_cli.experiment.config import RunConfig
 from rlbench_cli.experiment.evaluate import Evaluation, evaluate
+from rlbench_cli.experiment.saving import model_of
+from rlbench_cli.experiment.validation import agent_class, validate
 from rlbench_cli.records import checkpoint
 from rlbench_cli.records.folder import RunFolder, find_runs
 from rlbench_cli.seeds import Streams
@@ -68,13 +70,13 @@ def load_agent(path: Path) -> tuple[RunConfig, Agent]:
     """With its weights and normaliser, ready to play."""
     folder, weights = find_weights(path)
     record = folder.read()  # refuses a newer format
-    config = validate(yaml_files.read(folder.config))
+    config = compose([], folder.config).config  # defaults fill in any key that is newer than the run
     job = Job(
         config.task, Streams(config.seed), Ledger(1), threads=record.threads if record else 1
     )  # no budget, so no replay
     with job.cleanup:
         agent = build_agent(config, job)
-    checkpoint.load(weights, {"agent": {"model": agent.state["model"]}})
+    checkpoint.load(weights, model_of(agent))
     return config, agent
 
 
@@ -93,7 +95,7 @@ def load_initial_weights(config: RunConfig, agent: Agent) -> None:
         if key in theirs and key in ours and theirs[key] != ours[key]:
             raise UsageError(f"init_from: those weights need algo.{key}={theirs[key]}, and this run has {ours[key]}.")
     try:
-        checkpoint.load(weights, {"agent": {"model": agent.state["model"]}})
+        checkpoint.load(weights, model_of(agent))
     except checkpoint.MismatchError as error:
         raise UsageError(f"init_from: {error}") from None
 

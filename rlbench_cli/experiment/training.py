@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from typing import Any, Self
 
-import numpy as np
-
 from rlbench_cli.agents.base import Job, Metrics
 from rlbench_cli.engine.options import Engine
 from rlbench_cli.envs.ledger import Ledger
@@ -16,14 +14,14 @@ from rlbench_cli.errors import InterruptedRunError, NotFiniteError, RlbError, Ru
 from rlbench_cli.experiment import provenance, yaml_files
 from rlbench_cli.experiment.compose import Plan
 from rlbench_cli.experiment.evaluate import evaluate, longest_episode
+from rlbench_cli.experiment.saving import Saver, model_of
 from rlbench_cli.experiment.signals import Stop
 from rlbench_cli.experiment.stored import build_agent, device_for, final_evaluation, load_initial_weights
 from rlbench_cli.records import checkpoint
 from rlbench_cli.records.files import write_text, writing
 from rlbench_cli.records.folder import Record
-from rlbench_cli.records.journal import Journal
 from rlbench_cli.records.tables import Tables
-from rlbench_cli.seeds import GlobalGenerators, Streams
+from rlbench_cli.seeds import Streams
 
 log = logging.getLogger(__name__)
 
@@ -56,8 +54,6 @@ class Training:
         self.engine = Engine(device_for(self.config), self.config.compile)
         threads = self.config.threads or provenance.available_cores()
         self.job = Job(self.config.task, Streams(self.config.seed), self.ledger, self.engine, threads)
-        self.saved_seconds = np.zeros(())
-        self.spent = np.array(False)  # whether the agent has used up its budget
         self.started = time.perf_counter()
 
     def __enter__(self) -> Self:
@@ -65,12 +61,7 @@ class Training:
             cleanup.enter_context(self.job.streams.as_globals())
             self.agent = build_agent(self.config, self.job)
             self.cleanup = cleanup.pop_all()
-        replay = getattr(self.agent, "replay", None)
-        self.replay = replay and {
-            "slots": replay.state,
-            "journal": Journal(self.folder.replay, replay.frames, replay.written),
-        }
-        self.model = {"agent": {"model": self.agent.state["model"]}}
+        self.saver = Saver(self.folder, self.agent, self.ledger, self.tables)
         if self.config.init_from and not self.folder.checkpoint.exists():
             load_initial_weights(self.config, self.agent)
         return self
@@ -110,20 +101,8 @@ class Training:
         raise InterruptedRunError(message, self.stop.signal or signal.SIGINT)
 
     def reevaluate(self, record: Record) -> None:
-        checkpoint.load(self.folder.checkpoint, self.model | {"tables": self.tables})
+        checkpoint.load(self.folder.checkpoint, model_of(self.agent) | {"tables": self.tables})
         self._evaluate_finally(record)
-
-    @property
-    def _state(self) -> dict[str, object]:
-        # The ledger comes first, as restoring environments reads it; the globals last, as that may draw from them.
-        return {
-            "ledger": self.ledger,
-            "seconds": self.saved_seconds,
-            "spent": self.spent,
-            "tables": self.tables,
-            "agent": self.agent.state,
-            "globals": GlobalGenerators(),
-        }
 
     def _seconds(self) -> float:
         return time.perf_counter() - self.started - self.engine.compile_seconds
@@ -131,9 +110,7 @@ class Training:
     def _begin(self, stored: Record | None) -> Record:
         config = self.config
         if resuming := self.folder.checkpoint.exists():
-            checkpoint.load(self.folder.checkpoint, self._state)
-            if self.replay and not self.spent:
-                checkpoint.load(self.folder.checkpoint, {"replay": self.replay})
+            self.saver.restore()
         elif stored and stored.steps:
             raise RunError(f"{self.folder.checkpoint} is missing. Restore it, or pass --again to train afresh.")
         elif config.init_from:
@@ -171,7 +148,7 @@ class Training:
         self.tables.rewind()
         self.tables.flush()
         self.earlier_compile_seconds = record.compile_seconds
-        self.started = time.perf_counter() - float(self.saved_seconds)
+        self.started = time.perf_counter() - float(self.saver.seconds)
         return record
 
     def _loop(self, training: Iterator[Metrics], record: Record) -> None:
@@ -194,11 +171,11 @@ class Training:
                 return
             scheduled = save_due(steps)
             waited = now - saved > (SOONEST_CHECKPOINT if scheduled else LATEST_CHECKPOINT)
-            if scheduled if config.checkpoint.every else waited:
+            if (scheduled and config.checkpoint.every) or (waited and not config.checkpoint.every):
                 self._checkpoint(record)
                 saved = now
             if scheduled and config.checkpoint.keep and ledger.remaining:
-                self._keep_policy()
+                self.saver.keep_policy(config.checkpoint.keep)
             if now - flushed > SECONDS_BETWEEN_FLUSHES:
                 self.tables.add_episodes(ledger.drain())
                 self.tables.flush()
@@ -221,23 +198,10 @@ class Training:
     def _checkpoint(self, record: Record, spent: bool = False) -> None:
         """`run.json` never claims more than the checkpoint holds."""
         self.tables.add_episodes(self.ledger.drain())
-        self.saved_seconds[...] = self._seconds()
-        self.spent |= spent
-        replay = {"replay": self.replay} if self.replay and not self.spent else {}
-        checkpoint.save(self.folder.checkpoint, self._state | replay)
-        if self.replay:
-            self.replay["journal"].prune(everything=not replay)
+        self.saver.save(self._seconds(), spent)
         vars(record).update(self._progress(), compiled=record.compiled or self.engine.compiled)
         self.folder.write(record)
         self.on_progress(record)
-
-    def _keep_policy(self) -> None:
-        with writing(self.folder.policies):
-            self.folder.policies.mkdir(exist_ok=True)
-        checkpoint.save(self.folder.policies / f"step-{self.ledger.steps}.npz", self.model)
-        kept = sorted(self.folder.policies.glob("step-*.npz"), key=lambda path: (len(path.name), path.name))
-        for path in kept[: -self.config.checkpoint.keep]:
-            path.unlink()
 
     def _evaluate_briefly(self, period: int) -> None:
         task, settings, step = self.config.task, self.config.eval, self.ledger.steps
