@@ -49,7 +49,7 @@ SB3_TRPO = (
 SB3_DQN = (
     "algo.lr=1e-4 algo.lr_schedule=constant algo.gamma=0.99 algo.normalize_obs=false algo.num_envs=1 "
     "algo.train_every=4 algo.updates_per_train=1 algo.buffer_size=100000 algo.learning_starts=40 "
-    "algo.target_every=1000 algo.exploration_fraction=0.1 algo.final_epsilon=0.05"
+    "algo.target_every=1000 algo.exploration_fraction=0.1 algo.final_epsilon=0.05 algo.huber_delta=1"
 )
 PONG = "PongNoFrameskip-v4"
 GENERAL = "env_kwargs.sutton_barto_reward=false"  # changes nothing, but any keyword rules the kernel out

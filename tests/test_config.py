@@ -93,7 +93,7 @@ def test_later_layers_win():
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_config_file_may_be_saved_as_windows_saves_it(encoding):
-    Path("c.yaml").write_bytes("# é\r\nalgo: ppo\r\n\r\nenv: CartPole-v1\r\nalgo.lr: 1e-4\r\n".encode(encoding))
+    Path("c.yaml").write_bytes("# é\r\nalgo: PPO\r\n\r\nenv: CartPole-v1\r\nalgo.lr: '1e-4'\r\n".encode(encoding))
     assert compose([], Path("c.yaml")).config.hash == config(f"{PPO} algo.lr=0.0001").hash
 
 

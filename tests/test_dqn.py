@@ -55,7 +55,9 @@ def test_targets_and_importance_weights_by_hand(algo, errors, loss):
     batch = SimpleNamespace(
         obs=None, next_obs=None, noise=[None] * 3, **{k: torch.tensor(v) for k, v in columns.items()}
     )
-    total, diagnostics = make_agent(f"algo={algo} {SMALL}").loss(nets, batch, None)
+    total, diagnostics = make_agent(f"algo={algo} {SMALL}").loss(
+        nets, batch, SimpleNamespace(huber_delta=torch.ones(()))
+    )
     assert (diagnostics["errors"].tolist(), total.item()) == (errors, loss)
 
 

@@ -7,6 +7,7 @@ gamma: 0.99
 hidden: [128, 128]
 max_grad_norm: 10.0
 adam_eps: 1e-6
+huber_delta: null  # null: the squared error, which lets rare terminations pull their weight
 normalize_obs: true
 num_envs: 1
 buffer_size: 100_000

@@ -7,7 +7,7 @@ classic_control:
     Acrobot:
       algo: {v_min: -100.0, v_max: 0.0}
     MountainCar:
-      algo: {v_min: -100.0, v_max: 0.0}
+      algo: {v_min: -100.0, v_max: 0.0, lr: 2e-3, buffer_size: 30_000, target_every: 200}
 box2d:
   steps: 300_000
   algo: {v_min: -150.0, v_max: 150.0}
@@ -22,6 +22,7 @@ images:
   algo:
     hidden: []
     lr: 1e-4
+    huber_delta: 1.0
     adam_eps: 1.5e-4
     num_envs: 4
     minibatch_size: 32

@@ -29,3 +29,6 @@ images:
     value_weight: 0.5
     entropy_weight: 0.01
     recompute_advantages: false
+atari:
+  tasks:
+    Pong: {algo: {num_envs: 16, rollout_steps: 64, clip: 0.2, gae_lambda: 0.9}}

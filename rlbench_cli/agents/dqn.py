@@ -1,5 +1,6 @@
 """Deep Q-learning (Mnih et al., 2015) and the six extensions of Rainbow (Hessel et al., 2018), each a switch."""
 
+import math
 from collections.abc import Iterator
 from typing import Annotated, Any, Self
 
@@ -8,7 +9,6 @@ import torch
 from gymnasium.spaces import Discrete
 from pydantic import Field, model_validator
 from torch import Tensor
-from torch.nn.functional import huber_loss
 
 from rlbench_cli.agents.base import Job, Metrics
 from rlbench_cli.engine.learner import Learner
@@ -18,7 +18,7 @@ from rlbench_cli.nets.q_policy import QPolicy
 from rlbench_cli.nets.senses import Senses, features
 from rlbench_cli.ops.categorical import project
 from rlbench_cli.replay.buffer import Replay
-from rlbench_cli.settings import Count, Fraction, GradientSettings, NumEnvs, Positive, Rows, Share, Whole
+from rlbench_cli.settings import Count, Fraction, GradientSettings, NumEnvs, Positive, Real, Rows, Share, Whole
 
 
 class DQN:
@@ -34,6 +34,7 @@ class DQN:
         final_epsilon: Fraction
         exploration_fraction: Share
         eval_epsilon: Fraction
+        huber_delta: Positive | None
         normalize_obs: bool
         double: bool
         dueling: bool
@@ -43,8 +44,8 @@ class DQN:
         n_step: Annotated[Count, Field(le=1000)]
         categorical: bool
         atoms: Annotated[Count, Field(ge=2, le=1001)]
-        v_min: float
-        v_max: float
+        v_min: Real
+        v_max: Real
         noisy: bool
         noisy_sigma: Positive
 
@@ -115,8 +116,10 @@ class DQN:
             errors = losses = -(target * log_probs).sum(1)
             q = (log_probs.exp() * self.atoms).sum(1)
         else:
-            target, q = batch.rewards + batch.discounts * onward[:, 0], taken[:, 0]
-            errors, losses = target - q, huber_loss(q, target, reduction="none")
+            q = taken[:, 0]
+            errors = (batch.rewards + batch.discounts * onward[:, 0] - q).abs()
+            inside = errors.detach().minimum(knobs.huber_delta)
+            losses = inside * errors - inside.square() / 2  # Huber's: squared up to δ, linear beyond
         return (batch.weights * losses).mean(), {"mean_q": q.mean(), "errors": errors}
 
     def learn(self) -> Metrics:
@@ -126,7 +129,9 @@ class DQN:
         places, sample = self.replay.sample(draws, settings.n_step, settings.gamma, beta)
         batch = sample._asdict() | {"obs": normalize(sample.obs), "next_obs": normalize(sample.next_obs)}
         batch["noise"] = self.q.noise(self.rng, 3)  # an independent draw for each pass
-        metrics = self.learner.step(batch, lr=settings.lr * settings.decay(progress))
+        metrics = self.learner.step(
+            batch, lr=settings.lr * settings.decay(progress), huber_delta=settings.huber_delta or math.inf
+        )
         if settings.prioritized:
             self.replay.prioritize(places, self.learner.per_sample("errors"), settings.priority_alpha)
         return metrics

@@ -13,7 +13,7 @@ from rlbench_cli.envs.table_sampler import Position, TableSampler, advance
 from rlbench_cli.envs.task import Task
 from rlbench_cli.ops.jit import kernel
 from rlbench_cli.ops.mdp import MDP
-from rlbench_cli.settings import AlgoSettings, Fraction, Share
+from rlbench_cli.settings import AlgoSettings, Fraction, Real, Share
 
 MAX_STATES = 2**24  # a rollout holds their numbers as float32
 SCHEDULE_STAGES, MAX_STEPS_A_STAGE = 500, 100_000  # α and ε are constant within a stage
@@ -87,7 +87,7 @@ class QLearning:
         epsilon: Fraction
         final_epsilon: Fraction
         exploration_fraction: Share
-        initial_q: float
+        initial_q: Real
 
     @staticmethod
     def obstacle(task: Task) -> str | None:

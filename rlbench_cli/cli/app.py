@@ -44,6 +44,7 @@ class _Messages(logging.Handler):
 
 def main() -> None:
     gc.set_threshold(50_000)  # importing torch otherwise spends a quarter of its time in the collector
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     log = logging.getLogger("rlbench_cli")
     log.setLevel(logging.INFO)
     log.addHandler(_Messages())

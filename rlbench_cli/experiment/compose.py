@@ -36,7 +36,7 @@ def compose(words: Sequence[str], config_file: Path | None = None, config_dir: P
         for key in user.keys() - RunConfig.model_fields.keys():
             raise UsageError(unknown_key(key, RunConfig, ""))
         raise UsageError("Choose an algorithm and an environment, for example: algo=ppo env=CartPole-v1")
-    name = str(name)
+    name = user["algo"]["name"] = str(name).lower() if str(name).lower() in algos else str(name)
     if any("agent" in layer.get("algo", {}) and layer["algo"].get("name", name) != name for layer in layers):
         raise UsageError(f"{config_file} is another algorithm's whole config, so algo={name} cannot apply to it.")
     if name not in algos and "agent" not in user["algo"]:
