@@ -5,6 +5,6 @@ gamma: 0.99
 hidden: [64, 64]  # the policy and the critic each have their own layers
 activation: tanh
 initial_probs: null  # of discrete actions. null: uniform
-entropy_weight: 0.0  # below zero, it hurries the policy towards certainty
+entropy_weight: 0.0
 max_grad_norm: 0.5
 adam_eps: 1e-5

@@ -3,7 +3,7 @@ classic_control:
   tasks:
     CartPole:
       steps: 150_000
-      algo: {v_min: 0.0, v_max: 100.0}
+      algo: {v_min: 0.0, v_max: 50.0, gamma: 0.98, target_every: 1000, final_epsilon: 0.1}
     Acrobot:
       algo: {v_min: -100.0, v_max: 0.0}
     MountainCar:

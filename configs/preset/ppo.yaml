@@ -16,6 +16,8 @@ mujoco:
   tasks:
     Hopper:
       algo: {gamma: 0.993, gae_lambda: 0.95, initial_log_std: -0.3}
+    Walker2d:
+      algo: {gamma: 0.995, gae_lambda: 0.9, initial_log_std: -0.5}
     HalfCheetah:
       algo: {activation: relu, lr: 5e-4, gamma: 0.98, initial_log_std: -0.8, normalize_advantages: false}
 images:

@@ -18,7 +18,7 @@ from rlbench_cli.nets.policy import PolicyNetwork
 from rlbench_cli.nets.senses import Senses
 from rlbench_cli.ops.normalize import RewardScaler
 from rlbench_cli.ops.returns import lambda_returns
-from rlbench_cli.settings import Count, Fraction, GradientSettings, NumEnvs, Positive, Real
+from rlbench_cli.settings import Count, Fraction, GradientSettings, NonNegative, NumEnvs, Positive, Real
 
 MAX_ROLLOUT_BYTES = 4e9
 MAX_EPISODE_STEPS = 1_000_000  # for those that wait for an episode's end
@@ -28,7 +28,7 @@ EPISODE_CHUNK = 128
 class PolicySettings(GradientSettings):
     activation: Literal["tanh", "relu"]
     initial_probs: list[Positive] | None
-    entropy_weight: Annotated[Real, Field(ge=-1, le=100)]
+    entropy_weight: NonNegative
 
     @model_validator(mode="after")
     def _probabilities(self) -> Self:
