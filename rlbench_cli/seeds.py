@@ -45,7 +45,8 @@ class GlobalGenerators:
     """`random` and `np.random` in a checkpoint, so that a resumed run does not draw the same numbers again."""
 
     def save(self) -> dict[str, np.ndarray]:
-        return {"states": np.array(json.dumps([random.getstate(), np.random.get_state()], default=np.ndarray.tolist))}
+        states = json.dumps([random.getstate(), np.random.get_state()], default=np.ndarray.tolist)
+        return {"states": np.array(states.encode())}
 
     def restore(self, saved: dict[str, np.ndarray]) -> None:
         (version, words, spare), numpys = json.loads(saved["states"].item())

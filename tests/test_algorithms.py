@@ -13,7 +13,7 @@ from helpers import stopping_after, table, train, trained_agent
 SMALL = "algo.hidden=[16] algo.lr=0.01 algo.num_envs=4"
 REPLAY = (
     "algo.learning_starts=50 algo.train_every=8 algo.target_every=40 algo.buffer_size=500 algo.minibatch_size=32 "
-    "algo.v_min=-1 algo.v_max=14 algo.atoms=31 algo.final_epsilon=0.3"
+    "algo.v_min=-1 algo.v_max=14 algo.atoms=31 algo.final_epsilon=0.3 algo.noisy_sigma=0.05"
 )
 VALUE_BASED = ["dqn", "double_dqn", "dueling_dqn", "per_dqn", "c51", "noisy_dqn", "rainbow"]
 QUICK = {
@@ -65,7 +65,10 @@ def test_a_critic_looks_past_a_time_limit(algo):
 @pytest.mark.parametrize("algo", [algo for algo in LEARNERS if algo not in ("explicit_pg", "reinforce")])
 def test_a_critic_stops_at_a_termination(algo):
     unscaled = "algo.normalize_rewards=false" * (algo in NEURAL)
-    agent = trained_agent(words(algo, "probes:Forever-v0", 1500) + f" env_kwargs.terminates=true {unscaled}")
+    agent = trained_agent(
+        words(algo, "probes:Forever-v0", 1500 if algo not in VALUE_BASED else 5000)
+        + f" env_kwargs.terminates=true {unscaled}"
+    )
     assert value_in_raw_units(agent) == pytest.approx(1, rel=0.03)
 
 

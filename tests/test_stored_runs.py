@@ -31,5 +31,5 @@ def test_a_stored_run_reports_plays_and_resumes(stored):
     plan = compose(["out=runs"], stored.config)
     finished = run(plan, IfStored(reuse=True), Stop())
     assert (finished.status, finished.resumes[0]["step"]) == ("finished", record.steps)
-    assert finished.updates > record.updates
+    assert finished.steps == record.budget > record.steps
     assert table(plan.config.folder).head(len(before)).equals(before)

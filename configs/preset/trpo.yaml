@@ -1,1 +1,13 @@
 defaults: [_learning, _self_]
+mujoco:
+  tasks:
+    Walker2d:
+      algo:
+        gamma: 0.995
+        gae_lambda: 0.9
+        max_kl: 0.025
+        rollout_steps: 128
+        epochs: 20
+        cg_iterations: 20
+        cg_damping: 0.02
+        fisher_stride: 1

@@ -6,14 +6,8 @@ from typing import Any
 from torch import Tensor
 
 from rlbench_cli.agents.base import Job, Metrics
-from rlbench_cli.agents.on_policy import (
-    Experience,
-    RolloutSettings,
-    adam,
-    policy_network,
-    standardized,
-    value_network,
-)
+from rlbench_cli.agents.experience import Experience
+from rlbench_cli.agents.on_policy import RolloutSettings, adam, policy_network, standardized, value_network
 from rlbench_cli.nets.senses import features
 from rlbench_cli.settings import NonNegative, Positive
 

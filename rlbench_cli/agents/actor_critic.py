@@ -7,7 +7,8 @@ import numpy as np
 from torch import Tensor
 
 from rlbench_cli.agents.base import Job, Metrics
-from rlbench_cli.agents.on_policy import Experience, NetworkSettings, adam, needs_vectors, policy_network, value_network
+from rlbench_cli.agents.experience import Experience
+from rlbench_cli.agents.on_policy import NetworkSettings, adam, needs_vectors, policy_network, value_network
 from rlbench_cli.settings import NumEnvs, Positive
 
 

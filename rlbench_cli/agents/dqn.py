@@ -62,9 +62,8 @@ class DQN:
     def __init__(self, settings: Settings, job: Job) -> None:
         self.settings, self.ledger, self.rng = settings, job.ledger, job.streams.rng("actions")
         seen, budget, device = job.task.observations, job.ledger.budget, job.engine.device
-        self.replay = Replay(
-            min(settings.buffer_size, 2 * budget), settings.num_envs, seen.size, seen.dtype, seen.stack, 1
-        )
+        size = min(settings.buffer_size, 2 * budget)  # twice, since each episode's first observation takes room too
+        self.replay = Replay(size, settings.num_envs, seen.size, seen.dtype, seen.stack, job.task.actions.width)
         self.envs = job.envs(settings.num_envs)
 
         atoms = np.linspace(settings.v_min, settings.v_max, settings.atoms if settings.categorical else 1, dtype="f")
@@ -103,9 +102,7 @@ class DQN:
 
         with torch.no_grad():
             onward = chooser = nets.target_q(features(nets, batch.next_obs, "target_cnn"), batch.noise[0])
-            if (
-                self.settings.double
-            ):  # the online network chooses, the target network values (van Hasselt et al., eq. 4)
+            if self.settings.double:  # the online network chooses (van Hasselt et al., eq. 4)
                 chooser = nets.q(features(nets, batch.next_obs), batch.noise[1])
             onward = of_action(onward, self.values(chooser).argmax(1))
         taken = of_action(nets.q(features(nets, batch.obs), batch.noise[2]), batch.actions[:, 0])

@@ -10,8 +10,8 @@ from pydantic import Field
 from torch import Tensor
 
 from rlbench_cli.agents.base import Job, Metrics
+from rlbench_cli.agents.experience import Experience
 from rlbench_cli.agents.on_policy import (
-    Experience,
     RolloutSettings,
     adam,
     needs_vectors,

@@ -77,7 +77,7 @@ class Task:
         spec = dataclasses.replace(self.spec, order_enforce=False, disable_env_checker=True)
         try:
             creator = self.code()[0]
-            _check_keywords("env_kwargs", creator, self.kwargs)
+            _check_keywords(creator, self.kwargs)
             with quiet_and_untimed(), warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*(is out of date|is deprecated).*")
                 env = gym.make(spec, max_episode_steps=-1, **self.kwargs)
@@ -126,7 +126,7 @@ def _find_wrapper(typed: str) -> Callable[..., gym.Env]:
     return found
 
 
-def _check_keywords(key: str, creator: Callable[..., Any], keywords: dict[str, Any]) -> None:
+def _check_keywords(creator: Callable[..., Any], keywords: dict[str, Any]) -> None:
     if not keywords:
         return
     # A constructor with **kwargs hands them to its base class.
@@ -141,4 +141,4 @@ def _check_keywords(key: str, creator: Callable[..., Any], keywords: dict[str, A
     if owner is not creator and not owner.__module__.startswith("gymnasium.envs."):
         return  # the **kwargs may be read rather than passed on
     for name in keywords.keys() - known:
-        raise UsageError(f"Unknown key {key}.{name}. {suggest(name, known)}")
+        raise UsageError(f"Unknown key env_kwargs.{name}. {suggest(name, known)}")
