@@ -110,7 +110,7 @@ def test_wrappers_keywords_and_limits_reach_the_environment():
     assert table(folder).to_numpy().tolist() == [[4, 7, 4], [8, 7, 4]]
 
 
-@pytest.mark.parametrize("name", ["Hopper-v4", "HalfCheetah-v4"])
+@pytest.mark.parametrize("name", ["Hopper-v4", "HalfCheetah-v4", "ALE/Pong-v5"])
 def test_simulators_warnings_and_logs_do_not_reach_the_user(name):
     messages = rlb(f"train algo=random env={name} steps=50 eval.episodes=1").stderr
     assert [line for line in messages.splitlines() if "steps" not in line] == []

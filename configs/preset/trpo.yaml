@@ -11,3 +11,4 @@ mujoco:
         cg_iterations: 20
         cg_damping: 0.02
         fisher_stride: 1
+    HalfCheetah: {algo: {gamma: 0.985, gae_lambda: 0.92, initial_log_std: -0.8}}

@@ -54,5 +54,3 @@ def main() -> None:
     except RlbError as error:
         log.error("%s%s", "Error: " * (error.exit_code <= 2), error)
         sys.exit(error.exit_code)
-    finally:
-        gc.freeze()  # and so would exiting
