@@ -8,6 +8,7 @@ box2d:
 mujoco:
   algo: {lr: 1e-3, gamma: 0.995, initial_log_std: -1.0, normalize_advantages: true}
   tasks:
+    Walker2d: {algo: {lr: 7e-4, gamma: 0.999, initial_log_std: -1.5}}
     HalfCheetah: {algo: {lr: 2e-3, gamma: 0.98, initial_log_std: -0.5}}
 finite:
   tasks:
