@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from rlbench_cli.errors import InterruptedRunError, NotFiniteError, RunError, UsageError
+from rlbench_cli.experiment import provenance
 from rlbench_cli.experiment.compose import compose
 from rlbench_cli.experiment.run import IfStored, run
 from rlbench_cli.experiment.signals import Stop
@@ -92,6 +93,7 @@ def test_a_run_by_other_code_is_never_reused_silently():
     folder = train(words)
     before = contents(folder.path)
     Path("my_env.py").write_text(source + "# changed")
+    provenance._source.cache_clear()  # as in the next command's process
     with pytest.raises(UsageError, match=r"--reuse.*--again"):
         train(words)
     train(words, reuse=True)

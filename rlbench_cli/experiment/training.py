@@ -60,10 +60,10 @@ class Training:
         with self.job.cleanup as cleanup:
             cleanup.enter_context(self.job.streams.as_globals())
             self.agent = build_agent(self.config, self.job)
-            self.cleanup = cleanup.pop_all()
-        self.saver = Saver(self.folder, self.agent, self.ledger, self.tables)
-        if self.config.init_from and not self.folder.checkpoint.exists():
-            load_initial_weights(self.config, self.agent)
+            self.saver = Saver(self.folder, self.agent, self.ledger, self.tables)
+            if self.config.init_from and not self.folder.checkpoint.exists():
+                load_initial_weights(self.config, self.agent)
+            self.cleanup = cleanup.pop_all()  # only now: a failure above must close what was opened
         return self
 
     def __exit__(self, *exception: object) -> None:
