@@ -30,7 +30,7 @@ from rlbench_cli.experiment.compose import compose
 from rlbench_cli.experiment.run import IfStored, run
 from rlbench_cli.experiment.signals import Stop
 
-REPEATS = int(os.environ.get("REPEATS", 3))
+REPEATS = 3
 
 # Stable-Baselines3's defaults, in our words.
 SB3 = (
