@@ -110,7 +110,9 @@ def test_it_learns_from_pixels(words):
     "words", ["algo=dqn algo.learning_starts=100 algo.train_every=16", "algo=ppo algo.rollout_steps=8"]
 )
 def test_an_atari_run_repeats_resumes_with_fresh_games_and_replays_its_evaluation(words):
-    words += " env=ALE/Breakout-v5 steps=256 algo.num_envs=4 threads=1 max_episode_steps=30 eval.every=0 checkpoint.every=64"
+    words += (
+        " env=ALE/Breakout-v5 steps=256 algo.num_envs=4 threads=1 max_episode_steps=30 eval.every=0 checkpoint.every=64"
+    )
     first, second = train(f"{words} out=first"), train(f"{words} out=second")
     assert table(first, "metrics").equals(table(second, "metrics"))
     with pytest.raises(InterruptedRunError):
