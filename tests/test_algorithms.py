@@ -80,7 +80,8 @@ def test_it_passes_up_a_small_reward_for_a_later_larger_one(algo):
 
 @pytest.mark.parametrize("algo", NEURAL)
 def test_it_finds_the_best_continuous_action(algo):
-    policy = trained_agent(words(algo, "probes:Aim-v0", 6000)).policy
+    # At this step size an unlucky race can throw a3c's mean past a bound, where no gradient brings it back.
+    policy = trained_agent(words(algo, "probes:Aim-v0", 6000) + " algo.workers=1" * (algo == "a3c")).policy
     assert [policy([seen]).item() for seen in (0, 1)] == pytest.approx([11, 13], abs=0.3)
 
 

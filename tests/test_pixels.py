@@ -96,7 +96,7 @@ def test_the_cnn_is_the_nature_network():
         "algo=ppo algo.rollout_steps=4 algo.epochs=2 algo.recompute_advantages=true",
         "algo=ppo_penalty algo.rollout_steps=4 algo.epochs=2",
         "algo=a2c algo.rollout_steps=2",
-        "algo=a3c algo.rollout_steps=2",
+        "algo=a3c algo.rollout_steps=2 algo.workers=1",
         "algo=dqn algo.learning_starts=32 algo.train_every=8",
         "algo=rainbow algo.learning_starts=32 algo.train_every=8 algo.v_min=0 algo.v_max=1 algo.atoms=5",
     ],

@@ -60,7 +60,7 @@ class A3C:
         own = _learned(self.snapshot)
         shared = [tensor.clone().share_memory_() for tensor in own]
         context = torch.multiprocessing.get_context("spawn")
-        claimed = context.Value("q", ledger.steps)
+        claimed = context.Array("q", [ledger.steps, 0])  # steps, and whether any worker has begun
         updates, pipes = self.updates, []
 
         with ExitStack() as cleanup:
@@ -68,7 +68,7 @@ class A3C:
                 streams = self.job.streams.child(f"worker {number} from {ledger.steps}")
                 job = Job(self.job.task, streams, Ledger(ledger.budget), replace(engine, compile=engine.compiled))
                 ours, theirs = context.Pipe(duplex=False)
-                worker = context.Process(target=_work, args=(self.settings, job, number, shared, claimed, theirs))
+                worker = context.Process(target=_work, args=(self.settings, job, shared, claimed, theirs))
                 with signals_held(), theirs:
                     worker.start()
                 cleanup.callback(worker.join)
@@ -108,7 +108,7 @@ def _receive(pipe: Connection) -> Any:
     return message
 
 
-def _work(settings: A3C.Settings, job: Job, number: int, shared: list[Tensor], claimed: Any, pipe: Connection) -> None:
+def _work(settings: A3C.Settings, job: Job, shared: list[Tensor], claimed: Any, pipe: Connection) -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.SIG_IGN)  # the parent checkpoints, then ends its workers
     become_worker()
@@ -118,7 +118,6 @@ def _work(settings: A3C.Settings, job: Job, number: int, shared: list[Tensor], c
             agent = A2C(settings, job)
             normalizer, scaler = agent.policy.senses.normalizer, agent.experience.scaler
             normalizer.moments, normalizer.affine, scaler.moments = (tensor.numpy() for tensor in shared[:3])
-            normalizer.frozen = scaler.frozen = number > 0  # running moments would not survive two writers
             for mine, common in zip(_learned(agent)[3:], shared[3:], strict=True):
                 mine.data = common
             _train(agent, job, claimed, pipe)
@@ -130,15 +129,26 @@ def _work(settings: A3C.Settings, job: Job, number: int, shared: list[Tensor], c
 
 def _train(agent: A2C, job: Job, claimed: Any, pipe: Connection) -> None:
     """Claim a stretch of the budget, play it, report it; a report of no steps is the last."""
-    ledger, batch_size, training, steps = job.ledger, agent.settings.batch_size, agent.train(), -1
+    ledger, batch_size, training = job.ledger, agent.settings.batch_size, agent.train()
     rollouts = max(min(STEPS_A_REPORT, ledger.budget // 100) // batch_size, 1)
-    while steps:
+
+    def stretch() -> int:
         with claimed.get_lock():
-            start = ledger.steps = min(claimed.value, ledger.budget)
-            claimed.value += rollouts * batch_size
+            start = ledger.steps = min(claimed[0], ledger.budget)
+            claimed[0] += rollouts * batch_size
         metrics: Metrics = {}
         for _ in range(rollouts):
             metrics = next(training, metrics)
         steps, episodes = ledger.steps - start, ledger.drain()
         episodes[:, STEP] -= start
         pipe.send((steps, episodes, metrics, job.engine.compile_seconds))
+        return steps
+
+    # Running moments would not survive two writers. The first worker keeps them, and the others wait for its
+    # first stretch, or they would learn on inputs that are about to be rescaled.
+    with claimed.get_lock():
+        follower, claimed[1] = bool(claimed[1]), 1
+        agent.policy.senses.normalizer.frozen = agent.experience.scaler.frozen = follower
+        going = follower or stretch()
+    while going:
+        going = stretch()
