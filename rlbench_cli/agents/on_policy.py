@@ -1,5 +1,6 @@
 """What the policy-gradient agents are built from: their common settings, networks and loss terms."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -40,6 +41,16 @@ class RolloutSettings(NetworkSettings):
     @property
     def batch_size(self) -> int:
         return self.num_envs * self.rollout_steps
+
+
+class EpochSettings(RolloutSettings):
+    epochs: Count
+    minibatch_size: Count
+
+    def minibatches(self, budget: int) -> tuple[int, int]:
+        """How many there are in the whole run, and the samples in each."""
+        rows = min(self.minibatch_size, self.batch_size)
+        return budget // self.batch_size * self.epochs * math.ceil(self.batch_size / rows), rows
 
 
 def needs_vectors(task: Task) -> str | None:

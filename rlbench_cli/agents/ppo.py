@@ -1,6 +1,5 @@
 """Proximal policy optimisation (Schulman et al., 2017), with the clipped or the KL-penalised objective."""
 
-import math
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -10,17 +9,15 @@ from torch import Tensor
 
 from rlbench_cli.agents.base import Job, Metrics
 from rlbench_cli.agents.experience import Experience
-from rlbench_cli.agents.on_policy import RolloutSettings, adam, policy_network, standardized, value_network
+from rlbench_cli.agents.on_policy import EpochSettings, adam, policy_network, standardized, value_network
 from rlbench_cli.nets.senses import features
 from rlbench_cli.ops.returns import explained_variance
-from rlbench_cli.settings import Count, NonNegative, Positive
+from rlbench_cli.settings import NonNegative, Positive
 
 
 class PPO:
-    class Settings(RolloutSettings):
+    class Settings(EpochSettings):
         objective: Literal["clip", "penalty"]
-        epochs: Count
-        minibatch_size: Count
         clip: Positive
         kl_target: Positive
         initial_kl_weight: Positive
@@ -36,8 +33,7 @@ class PPO:
         self.shuffle = job.streams.rng("minibatches")
         self.kl_weight = np.array(settings.initial_kl_weight)  # β
 
-        rows = min(settings.minibatch_size, settings.batch_size)
-        updates = job.ledger.budget // settings.batch_size * settings.epochs * math.ceil(settings.batch_size / rows)
+        updates, rows = settings.minibatches(job.ledger.budget)
         networks = {"policy": self.policy, "value": self.value, **self.policy.senses.networks}
         self.learner = adam(settings, job, self.loss, updates, rows, **networks)
         self.state = {

@@ -12,7 +12,7 @@ from torch import Tensor
 from rlbench_cli.agents.base import Job, Metrics
 from rlbench_cli.agents.experience import Experience
 from rlbench_cli.agents.on_policy import (
-    RolloutSettings,
+    EpochSettings,
     adam,
     needs_vectors,
     policy_network,
@@ -28,7 +28,7 @@ from rlbench_cli.settings import Count, NonNegative, Positive
 
 
 class TRPO:
-    class Settings(RolloutSettings):
+    class Settings(EpochSettings):
         objective: Literal["constraint", "penalty"]
         max_kl: Positive
         kl_weight: Positive
@@ -39,8 +39,6 @@ class TRPO:
         backtracks: Count
         backtrack_factor: Annotated[float, Field(gt=0, lt=1)]
         normalize_advantages: bool
-        epochs: Count
-        minibatch_size: Count
 
     obstacle = staticmethod(needs_vectors)
 
@@ -52,8 +50,7 @@ class TRPO:
         self.shuffle = job.streams.rng("minibatches")
 
         size, iterations = settings.batch_size, job.ledger.budget // settings.batch_size
-        rows = min(settings.minibatch_size, size)
-        updates = iterations * settings.epochs * math.ceil(size / rows)
+        updates, rows = settings.minibatches(job.ledger.budget)
         self.critic = adam(settings, job, value_loss, updates, rows, value=self.value)
         resident, products = {"policy": self.policy.flat}, iterations * settings.cg_iterations
         self.gradient = Program(job.engine, self.surrogate_gradient, resident, iterations, size)

@@ -45,6 +45,10 @@ def starts_are_exact(task: Task) -> bool:
     return hasattr(env, "initial_state_distrib") and not _overrides_a_library(env, "reset")
 
 
+def _has_a_librarys_step(task: Task) -> bool:
+    return task.example.unwrapped.step.__module__.startswith(LIBRARIES)
+
+
 def _overrides_a_library(env: Any, method: str) -> bool:
     owners = [base.__module__ for base in type(env).__mro__ if method in vars(base)]
     return any(module.startswith(LIBRARIES) for module in owners[1:])
@@ -77,7 +81,7 @@ def _follows(task: Task, mdp: MDP) -> bool:
     body: Any = task.example.unwrapped
     if _overrides_a_library(body, "step") or getattr(body, "fickle_passenger", False):
         return False
-    if body.step.__module__.startswith(LIBRARIES):
+    if _has_a_librarys_step(task):
         return True
     with closing(task.make()) as env:
         state = env.reset(seed=0)[0]
@@ -100,5 +104,5 @@ def table_to_play(task: Task) -> MDP | None:
         mdp = read_table(task)
     except NoTableError:
         return None
-    knows_ends = task.time_limit or type(task.example.unwrapped).step.__module__.startswith(LIBRARIES)
+    knows_ends = task.time_limit or _has_a_librarys_step(task)
     return mdp if knows_ends and (starts_are_exact(task) or mdp.start.max() == 1) else None

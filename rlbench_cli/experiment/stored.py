@@ -71,9 +71,8 @@ def load_agent(path: Path) -> tuple[RunConfig, Agent]:
     folder, weights = find_weights(path)
     record = folder.read()  # refuses a newer format
     config = compose([], folder.config).config  # defaults fill in any key that is newer than the run
-    job = Job(
-        config.task, Streams(config.seed), Ledger(1), threads=record.threads if record else 1
-    )  # no budget, so no replay
+    ledger = Ledger(1)  # no budget, so no replay
+    job = Job(config.task, Streams(config.seed), ledger, threads=record.threads if record else 1)
     with job.cleanup:
         agent = build_agent(config, job)
     checkpoint.load(weights, model_of(agent))
