@@ -1,13 +1,23 @@
-"""What every worker process needs."""
+"""What every worker process needs, and what the machine can give it."""
 
 import multiprocessing
 import os
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
-STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
+import psutil
+
+STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGUSR2}  # the last is Slurm's notice, to a whole job
+
+
+def free_memory() -> int:
+    free = psutil.virtual_memory().available
+    with suppress(OSError, ValueError):  # a container's limit, which psutil does not see
+        free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return free
 
 
 @contextmanager
@@ -30,4 +40,5 @@ def become_worker() -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+    signal.signal(signal.SIGUSR2, signal.SIG_IGN)  # the parent acts on it
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)

@@ -4,6 +4,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import psutil
 
@@ -47,6 +48,24 @@ def trained_agent(words, **options):
     for _ in agent.train():
         pass
     return agent
+
+
+def random_play(rng, steps, envs, stack):
+    """Each step as a rollout. Every frame is a different number, which the action repeats."""
+    frames = iter(range(1, 10**6))
+    obs = [[next(frames) for _ in range(stack)] for _ in range(envs)]
+    for _ in range(steps):
+        following = [[*seen[1:], next(frames)] for seen in obs]
+        terminated, truncated = rng.random((2, envs)) < 0.15
+        now, after = np.array(obs, "f"), np.array(following, "f")
+        yield [
+            column[None] for column in (now, now[:, -1:].copy(), rng.normal(size=envs), after, terminated, truncated)
+        ]
+        restarted = terminated | truncated
+        obs = [
+            [next(frames) for _ in seen] if restart else seen
+            for seen, restart in zip(following, restarted, strict=True)
+        ]
 
 
 def table(folder, name="episodes"):

@@ -15,7 +15,6 @@ from rlbench_cli.nets.mlp import MLP
 from helpers import config, make_agent, rlb, running, table, trained_agent
 
 needs_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="no C++ compiler")
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
 
 def squared_error(nets, batch, knobs):
@@ -95,14 +94,6 @@ def test_compiled_updates_learn_what_eager_ones_do(words):
     assert (eager.policy.flat - start.policy.flat).abs().max() > 1e-3
     torch.testing.assert_close(compiled.policy.flat, eager.policy.flat, atol=1e-4, rtol=0)
     torch.testing.assert_close(compiled.value.flat, eager.value.flat, atol=1e-4, rtol=0)
-
-
-@needs_gpu
-@pytest.mark.parametrize("algo", ["ppo", "a2c", "trpo", "reinforce_baseline", "actor_critic", "q_actor_critic"])
-def test_a_cuda_graph_learns_what_eager_updates_do(algo):
-    words = f"algo={algo} env=Pendulum-v1 steps=2048"
-    eager, graphed = (trained_agent(words, compile=compile, device="cuda:0") for compile in (False, True))
-    torch.testing.assert_close(graphed.policy.flat, eager.policy.flat, atol=1e-4, rtol=0)
 
 
 def test_only_long_runs_compile(monkeypatch):

@@ -10,6 +10,8 @@ from rlbench_cli.records.journal import Journal
 from rlbench_cli.replay.buffer import Replay
 from rlbench_cli.replay.sum_tree import find, new_tree, set_weight
 
+from helpers import random_play
+
 seeds = st.integers(0, 2**32)
 
 
@@ -21,24 +23,6 @@ def episode(rewards, terminated):
     """A rollout of one environment, whose observation is the time."""
     times, last = np.arange(len(rewards), dtype="f")[:, None, None], np.eye(len(rewards), dtype=bool)[-1][:, None]
     return times, times * 0, np.array(rewards, float)[:, None], times + 1, last & terminated, last & (not terminated)
-
-
-def random_play(rng, steps, envs, stack):
-    """Each step as a rollout. Every frame is a different number, which the action repeats."""
-    frames = iter(range(1, 10**6))
-    obs = [[next(frames) for _ in range(stack)] for _ in range(envs)]
-    for _ in range(steps):
-        following = [[*seen[1:], next(frames)] for seen in obs]
-        terminated, truncated = rng.random((2, envs)) < 0.15
-        now, after = np.array(obs, "f"), np.array(following, "f")
-        yield [
-            column[None] for column in (now, now[:, -1:].copy(), rng.normal(size=envs), after, terminated, truncated)
-        ]
-        restarted = terminated | truncated
-        obs = [
-            [next(frames) for _ in seen] if restart else seen
-            for seen, restart in zip(following, restarted, strict=True)
-        ]
 
 
 @given(st.lists(st.integers(0, 5), min_size=1, max_size=40).filter(any), seeds)
@@ -104,7 +88,7 @@ def test_priorities_weights_and_a_new_step():
 
 
 def test_a_million_atari_steps_take_under_8_gb(monkeypatch):
-    monkeypatch.setattr("rlbench_cli.replay.buffer._free_memory", lambda: 10**9)
+    monkeypatch.setattr("rlbench_cli.replay.buffer.free_memory", lambda: 10**9)
     with pytest.raises(UsageError, match=r"needs 7\.1 GB.*1\.0 GB is free.*buffer_size"):
         Replay(10**6, 4, 4 * 84 * 84, np.uint8, 4, 1)
 

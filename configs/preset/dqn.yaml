@@ -34,3 +34,8 @@ atari:
   steps: 10_000_000
   algo: {buffer_size: 1_000_000, v_min: -10.0, v_max: 10.0}
   eval: {deterministic: false}
+  tasks:
+    Pong:
+      algo:
+        {lr: 2.5e-4, num_envs: 8, train_every: 8, minibatch_size: 64, target_every: 1000, buffer_size: 100_000,
+         v_min: -5.0, v_max: 5.0}

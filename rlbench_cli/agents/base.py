@@ -30,10 +30,9 @@ class Job:
     cleanup: ExitStack = field(default_factory=ExitStack)  # closed when the run ends
 
     def envs(self, count: int, observations: Observations | None = None) -> EnvBatch:
-        observations = observations or self.task.observations
-        batch = (AtariBatch if self.task.is_atari else GymBatch)(
-            self.task, count, self.streams, self.ledger, self.threads, observations
-        )
+        """`count` copies of the environment, closed when the run ends."""
+        parts = self.task, count, self.streams, self.ledger, self.threads, observations or self.task.observations
+        batch = AtariBatch(*parts, self.engine.offloads) if self.task.is_atari else GymBatch(*parts)
         return self.cleanup.enter_context(closing(batch))
 
 

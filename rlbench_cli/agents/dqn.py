@@ -11,37 +11,29 @@ from pydantic import Field, model_validator
 from torch import Tensor
 
 from rlbench_cli.agents.base import Job, Metrics
-from rlbench_cli.engine.learner import Learner
+from rlbench_cli.agents.off_policy import Practice, ReplaySettings
+from rlbench_cli.envs.rollout import Rollout
 from rlbench_cli.envs.task import Task
 from rlbench_cli.nets.q_network import QNetwork
 from rlbench_cli.nets.q_policy import QPolicy
-from rlbench_cli.nets.senses import Senses, features
+from rlbench_cli.nets.senses import features
 from rlbench_cli.ops.categorical import project
-from rlbench_cli.replay.buffer import Replay
-from rlbench_cli.settings import Count, Fraction, GradientSettings, NumEnvs, Positive, Real, Rows, Share, Whole
+from rlbench_cli.settings import Count, Fraction, Positive, Real, Share
 
 
 class DQN:
-    class Settings(GradientSettings):
-        num_envs: NumEnvs
-        buffer_size: Count
-        learning_starts: Whole
-        train_every: Annotated[Count, Field(le=100_000)]
-        updates_per_train: Count
-        minibatch_size: Rows
+    class Settings(ReplaySettings):
         target_every: Count
         epsilon: Fraction
         final_epsilon: Fraction
         exploration_fraction: Share
         eval_epsilon: Fraction
         huber_delta: Positive | None
-        normalize_obs: bool
         double: bool
         dueling: bool
         prioritized: bool
         priority_alpha: Fraction
         priority_beta: Fraction
-        n_step: Annotated[Count, Field(le=1000)]
         categorical: bool
         atoms: Annotated[Count, Field(ge=2, le=1001)]
         v_min: Real
@@ -60,31 +52,23 @@ class DQN:
         return None if isinstance(task.actions.space, Discrete) else "needs Discrete actions"
 
     def __init__(self, settings: Settings, job: Job) -> None:
-        self.settings, self.ledger, self.rng = settings, job.ledger, job.streams.rng("actions")
-        seen, budget, device = job.task.observations, job.ledger.budget, job.engine.device
-        size = min(settings.buffer_size, 2 * budget)  # twice, since each episode's first observation takes room too
-        self.replay = Replay(size, settings.num_envs, seen.size, seen.dtype, seen.stack, job.task.actions.width)
-        self.envs = job.envs(settings.num_envs)
+        self.settings, self.ledger, device = settings, job.ledger, job.engine.device
+        self.practice = Practice(settings, job)
+        self.replay, self.senses, self.rng = self.practice.replay, self.practice.senses, self.practice.rng
 
         atoms = np.linspace(settings.v_min, settings.v_max, settings.atoms if settings.categorical else 1, dtype="f")
         self.atoms = torch.tensor(atoms, device=device)
-        self.senses = Senses(seen, settings.normalize_obs, job.streams.rng("cnn"), job.engine)
         head = job.task.actions.outputs, len(atoms), settings.dueling, settings.noisy_sigma if settings.noisy else None
         self.q = QNetwork([self.senses.size, *settings.hidden], *head, job.streams.rng("q"), device)
         self.policy = QPolicy(job.task, self.senses, self.q, atoms, settings.eval_epsilon)
 
         self.online = {"q": self.q, **self.senses.networks}
         self.targets = {f"target_{name}": network.twin() for name, network in self.online.items()}
-        updates = max(budget - settings.learning_starts, 0) // settings.train_every * settings.updates_per_train
-        limits = settings.max_grad_norm, settings.adam_eps
-        self.learner = Learner(
-            job.engine, self.loss, self.online, updates, settings.minibatch_size, *limits, self.targets
-        )
+        self.learner = self.practice.learner(self.loss, self.online, self.targets)
         self.state = {
             "model": {"q": self.q.flat, **self.senses.state, **{name: net.flat for name, net in self.targets.items()}},
             "adam": self.learner.state,
-            "envs": self.envs,
-            "rng": self.rng,
+            **self.practice.state,
         }
 
     @property
@@ -120,11 +104,9 @@ class DQN:
         return (batch.weights * losses).mean(), {"mean_q": q.mean(), "errors": errors}
 
     def learn(self) -> Metrics:
-        settings, progress, normalize = self.settings, self.ledger.progress, self.senses.normalizer
+        settings, progress = self.settings, self.ledger.progress
         beta = settings.priority_beta + progress * (1 - settings.priority_beta) if settings.prioritized else 0.0
-        draws = self.rng.random(settings.minibatch_size)
-        places, sample = self.replay.sample(draws, settings.n_step, settings.gamma, beta)
-        batch = sample._asdict() | {"obs": normalize(sample.obs), "next_obs": normalize(sample.next_obs)}
+        places, batch = self.practice.sample(beta)
         batch["noise"] = self.q.noise(self.rng, 3)  # an independent draw for each pass
         metrics = self.learner.step(
             batch, lr=settings.lr * settings.decay(progress), huber_delta=settings.huber_delta or math.inf
@@ -144,20 +126,15 @@ class DQN:
         for name, network in self.online.items():
             self.targets[f"target_{name}"].flat.copy_(network.flat)
 
-    def train(self) -> Iterator[Metrics]:
-        """Algorithm 1. Its periods count agent steps, however many environments share them."""
-        settings, ledger, envs = self.settings, self.ledger, self.envs
-        metrics: Metrics = {}
-        while length := min(max(settings.train_every // envs.count, 1), ledger.remaining // envs.count):
-            before, epsilon = ledger.steps, self.epsilon()
-            noise = self.policy.noise(self.rng, epsilon, length, envs.count)
-            rollout = envs.collect(self.policy.actor(self.rng), noise, read=self.senses.reader())
-            self.replay.add(rollout)
-            self.senses.normalizer.update(rollout.obs.reshape(length * envs.count, -1))
+    def play(self, length: int) -> Rollout:
+        noise = self.policy.noise(self.rng, self.epsilon(), length, self.settings.num_envs)
+        return self.practice.envs.collect(self.policy.actor(self.rng), noise, read=self.senses.reader())
 
-            due = ledger.steps // settings.train_every - max(before, settings.learning_starts) // settings.train_every
-            for _ in range(due * settings.updates_per_train):
-                metrics = self.learn()
-            if ledger.steps // settings.target_every > before // settings.target_every:
+    def train(self) -> Iterator[Metrics]:
+        """Algorithm 1."""
+        period, before = self.settings.target_every, self.ledger.steps
+        for metrics in self.practice.rounds(self.play, self.learn):
+            if self.ledger.steps // period > before // period:
                 self.copy_to_targets()
-            yield metrics | {"epsilon": epsilon} if due > 0 else {}
+            before = self.ledger.steps
+            yield metrics and metrics | {"epsilon": self.epsilon()}

@@ -42,6 +42,10 @@ class RolloutSettings(NetworkSettings):
     def batch_size(self) -> int:
         return self.num_envs * self.rollout_steps
 
+    def memory(self, task: Task, budget: int) -> int:
+        copies = 5  # observations and their successors, each raw and normalised, and the learner's
+        return copies * min(self.batch_size, budget) * task.observations.size * task.observations.dtype().itemsize
+
 
 class EpochSettings(RolloutSettings):
     epochs: Count

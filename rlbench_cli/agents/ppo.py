@@ -76,11 +76,8 @@ class PPO:
         """Algorithm 1. The diagnostics are means over the last epoch."""
         settings = self.settings
         for batch in self.experience.rollouts(settings.rollout_steps):
-            data = {
-                "obs": batch.obs,
-                "actions": batch.actions,
-                "old_policy": self.policy.parameters(batch.features),
-            }
+            old_policy = self.policy.parameters(batch.features)
+            data = {"obs": batch.obs, "actions": batch.actions, "old_policy": old_policy}
             schedule = {"lr": settings.lr * batch.decay}
             if settings.objective == "penalty":
                 schedule["kl_weight"] = float(self.kl_weight)
@@ -99,9 +96,10 @@ class PPO:
                     entropy_weight=settings.entropy_weight,
                     **schedule,
                 )
+                data = {}  # the learner holds on to it
 
             if settings.objective == "penalty":
-                self.adapt_kl_weight(self.policy.mean_kl(data["old_policy"], self.policy.senses.reader()(batch.obs)))
+                self.adapt_kl_weight(self.policy.mean_kl(old_policy, self.policy.senses.reader()(batch.obs)))
             yield metrics | schedule | {"explained_variance": explained}
 
     def adapt_kl_weight(self, kl: float) -> None:

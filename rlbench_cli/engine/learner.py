@@ -31,13 +31,19 @@ class Network(Protocol):
     def forward(self, weights: list[Tensor], *inputs: Any) -> Any: ...
 
 
+def _frozen(network: Network, weights: list[Tensor], *inputs: Any) -> Any:
+    return network.forward([weight.detach() for weight in weights], *inputs)
+
+
 class Learner:
     """Trains `networks` on `loss`, `updates` times in the whole run, on minibatches of `rows` samples.
 
     Knobs are the numbers that a loss reads (a clip range, a weight). They are passed as tensors, so
     changing one needs no new compile. The knob `lr` is the step size, and `NAME_lr` that of one network.
-    With `updates=0` batches may vary in size, and nothing is compiled. The loss may also call `fixed`
-    networks, which are not trained.
+    With `updates=0` batches may vary in size, and nothing is compiled.
+
+    The loss may also call `fixed` networks, which are not trained, and `nets.frozen.NAME`, which passes no gradient
+    to NAME's weights. With the knob `tau`, each fixed `target_NAME` moves that share of the way to NAME.
     """
 
     def __init__(
@@ -76,8 +82,11 @@ class Learner:
         return self._train(batch, knobs, 1)
 
     def epoch(self, batch: Mapping[str, np.ndarray], rng: np.random.Generator, **knobs: float) -> Metrics:
-        """One shuffled pass in minibatches. A short last one is filled up from the start of the pass."""
-        size = len(next(iter(batch.values())))
+        """One shuffled pass in minibatches. A short last one is filled up from the start of the pass.
+
+        A column that is left out stays on the device as it was last given.
+        """
+        size = len(next(iter(batch.values())) if batch else self.program.tensors[next(iter(self._columns))])
         minibatches = math.ceil(size / self.rows)
         order = np.resize(rng.permutation(size), (minibatches, self.rows))
         self.program.load(order=order, cursor=np.zeros(1, np.int64))
@@ -89,7 +98,7 @@ class Learner:
 
     def _train(self, batch: Mapping[str, np.ndarray], knobs: dict[str, float], updates: int) -> Metrics:
         knobs |= self.constants
-        self._columns, self._knobs = dict.fromkeys(batch), list(knobs)
+        self._columns, self._knobs = self._columns | dict.fromkeys(batch), list(knobs)
         self.program.load(**batch, knobs=np.array(list(knobs.values()), np.float32), totals=self._zeros)
         for _ in range(updates):
             self._results = self.program()
@@ -109,6 +118,8 @@ class Learner:
         weights = {name: leaves(network.unflatten(tensors[name])) for name, network in self.networks.items()}
         networks = {name: partial(network.forward, weights[name]) for name, network in self.networks.items()}
         networks |= {name: partial(net.forward, net.unflatten(tensors[name])) for name, net in self.fixed.items()}
+        frozen = {name: partial(_frozen, network, weights[name]) for name, network in self.networks.items()}
+        networks["frozen"] = SimpleNamespace(**frozen)  # type: ignore[assignment]
         loss, diagnostics = self.loss(*(SimpleNamespace(**part) for part in (networks, batch, knobs)))
         pieces = iter(torch.autograd.grad(loss, [*chain(*weights.values())], materialize_grads=True))
         gradients = {name: torch.cat([next(pieces).reshape(-1) for _ in parts]) for name, parts in weights.items()}
@@ -116,6 +127,9 @@ class Learner:
         norm = torch.stack([gradient.square().sum() for gradient in gradients.values()]).sum().sqrt()
         clipping = (knobs["max_grad_norm"] / (norm + 1e-6)).clamp(max=1)
         self._adam(tensors, {name: gradient * clipping for name, gradient in gradients.items()}, knobs)
+        for name in self.fixed if "tau" in knobs else []:
+            if name.startswith("target_"):
+                tensors[name].lerp_(tensors[name.removeprefix("target_")], knobs["tau"])
 
         metrics = {"loss": loss, "grad_norm": norm} | {
             name: value for name, value in diagnostics.items() if not value.ndim

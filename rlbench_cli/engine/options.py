@@ -38,6 +38,11 @@ class Engine:
     compiled: bool = False  # whether any update has taken the fast path
     compile_seconds: float = 0.0
 
+    @property
+    def offloads(self) -> bool:
+        """Whether networks run on a processor of their own, so that the CPU can do other work meanwhile."""
+        return self.device != "cpu"
+
     def has_bfloat16(self) -> bool:
         """In hardware; emulated, it is slower than float32."""
         if self.device != "cpu":

@@ -42,15 +42,15 @@ class Program:
         self._views: dict[str, np.ndarray] = {}
         self._run: Callable[[], Sequence[Tensor]] | None = None
 
-    def load(self, **arrays: np.ndarray) -> None:
+    def load(self, **arrays: np.ndarray | Tensor) -> None:
         """Copy inputs into their buffers, which stay at one address."""
         for name, array in arrays.items():
             if name in self._views:
                 self._views[name][...] = array  # several times cheaper than Tensor.copy_
             elif name in self.tensors and self.calls:
-                self.tensors[name].copy_(torch.from_numpy(array))
+                self.tensors[name].copy_(torch.as_tensor(array))
             else:
-                self.tensors[name] = torch.from_numpy(array.copy()).to(self.engine.device)
+                self.tensors[name] = torch.as_tensor(array).to(self.engine.device, copy=True).contiguous()
                 if self.calls and self.engine.device == "cpu":
                     self._views[name] = self.tensors[name].numpy()
 

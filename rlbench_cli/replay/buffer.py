@@ -5,15 +5,14 @@ last `stack` slots and its successor is one slot further on. An episode opens wi
 its final observation fills a slot from which no step is taken.
 """
 
-from contextlib import suppress
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
-import psutil
 
 from rlbench_cli.errors import UsageError
 from rlbench_cli.ops.jit import kernel
+from rlbench_cli.processes import free_memory
 from rlbench_cli.replay.sum_tree import find, new_tree, set_weight
 
 NO_STEP, STEP, TERMINAL_STEP = range(3)
@@ -39,12 +38,15 @@ class Sample(NamedTuple):
     weights: np.ndarray  # of importance sampling
 
 
+def replay_bytes(size: int, obs_size: int, dtype: type, stack: int, action_width: int) -> int:
+    return size * (obs_size // stack * np.dtype(dtype).itemsize + 4 * action_width + 5 + 32)
+
+
 class Replay:
     def __init__(self, size: int, envs: int, obs_size: int, dtype: type, stack: int, action_width: int) -> None:
         shape, self.stack = (envs, max(size // envs, 2 * stack + 2)), stack
         count, frame = shape[0] * shape[1], obs_size // stack
-        needed = count * (frame * np.dtype(dtype).itemsize + 4 * action_width + 5 + 32)
-        if needed > (free := _free_memory()):
+        if (needed := replay_bytes(count, obs_size, dtype, stack, action_width)) > (free := free_memory()):
             raise UsageError(
                 f"A replay of {size:,} steps needs {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. "
                 "Lower algo.buffer_size."
@@ -65,20 +67,19 @@ class Replay:
     def add(self, rollout: tuple[np.ndarray, ...]) -> None:
         _add(self.slots, self.stack, *rollout)
 
-    def sample(self, draws: np.ndarray, n: int, gamma: float, beta: float) -> tuple[np.ndarray, Sample]:
-        """One step from each of len(draws) equal shares of the total priority, and where each is kept."""
-        places, *columns = _sample(self.slots, self.stack, draws, n, gamma, beta)
-        return places, Sample(*columns)
+    def sample(
+        self, draws: np.ndarray, n: int, gamma: float, beta: float, gather: Callable[[np.ndarray], Any] | None = None
+    ) -> tuple[np.ndarray, Sample]:
+        """One step from each of len(draws) equal shares of the total priority, and where each is kept.
+
+        `gather` turns places into observations, for a caller that holds a copy of the frames.
+        """
+        places, ends, *columns = _sample(self.slots, 0 if gather else self.stack, draws, n, gamma, beta)
+        sample = Sample(*columns)
+        return places, sample._replace(obs=gather(places), next_obs=gather(ends)) if gather else sample
 
     def prioritize(self, places: np.ndarray, errors: np.ndarray, alpha: float) -> None:
         _prioritize(self.slots.tree, self.slots.largest, places, errors, alpha)
-
-
-def _free_memory() -> int:
-    free = psutil.virtual_memory().available
-    with suppress(OSError, ValueError):  # a container's limit, which psutil does not see
-        free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return free
 
 
 @kernel(inline=True, allocates=False)
@@ -139,7 +140,7 @@ def _gather(frames: np.ndarray, stack: int, env: int, newest: int, out: np.ndarr
 def _sample(slots: Slots, stack: int, draws: np.ndarray, n: int, gamma: float, beta: float) -> tuple[np.ndarray, ...]:
     frames, kinds, rows = slots.frames, slots.kinds, len(draws)
     length, size = frames.shape[1:]
-    places = find(slots.tree, draws)
+    places, ends = find(slots.tree, draws), np.empty(rows, np.int64)
     obs, next_obs = np.empty((rows, stack * size), frames.dtype), np.empty((rows, stack * size), frames.dtype)
     actions = np.empty((rows, slots.actions.shape[2]), np.float32)
     rewards, discounts, weights = np.empty(rows, np.float32), np.empty(rows, np.float32), np.empty(rows, np.float32)
@@ -160,7 +161,8 @@ def _sample(slots: Slots, stack: int, draws: np.ndarray, n: int, gamma: float, b
             discounts[row] *= gamma if kinds[env, slot] == STEP else 0
             slot = slot + 1 if slot + 1 < length else 0
         _gather(frames, stack, env, slot, next_obs[row])
-    return places, obs, actions, rewards, next_obs, discounts, weights
+        ends[row] = env * length + slot
+    return places, ends, obs, actions, rewards, next_obs, discounts, weights
 
 
 @kernel(allocates=False)
