@@ -3,6 +3,7 @@ env: null  # a file in env/, a Gymnasium id, or module:Id
 env_kwargs: {}
 wrappers: []  # each a name in gymnasium.wrappers or module:Class, alone or as {name: {keyword: value}}
 max_episode_steps: null  # null: the environment's own limit
+split_images: false  # give images inside a Tuple or Dict to CNNs; the presets for images turn it on
 algo: {}
 steps: 1_000_000  # over all environments
 seed: 0
@@ -12,6 +13,7 @@ threads: null  # null: every core that this process may use
 compile: auto
 out: results/runs
 label: null  # null: the algorithm, and what was overridden
+logger: null  # tensorboard also streams the curves
 eval:
   episodes: 20  # at the end
   every: null  # steps between brief evaluations. null: a tenth of the budget; 0: none

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 
 class RlbError(Exception):
@@ -33,6 +34,11 @@ class InterruptedRunError(RlbError):
     def __init__(self, message: str, signal: int) -> None:
         super().__init__(message)
         self.exit_code = 128 + signal
+
+
+def require(extra: str, *modules: str, purpose: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise UsageError(f"{purpose} needs the {extra} extra. In rlb's source folder: pip install '.[{extra}]'")
 
 
 def suggest(typed: str, known: Iterable[str]) -> str:

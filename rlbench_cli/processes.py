@@ -1,16 +1,25 @@
 """What every worker process needs, and what the machine can give it."""
 
+import ctypes
 import multiprocessing
 import os
 import signal
+import sys
 import threading
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 import psutil
 
+from rlbench_cli.errors import RlbError, RunError
+
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGUSR2}  # the last is Slurm's notice, to a whole job
+PR_SET_PDEATHSIG = 1
 
 
 def free_memory() -> int:
@@ -30,6 +39,38 @@ def signals_held() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
+@contextmanager
+def starting_helpers() -> Iterator[None]:
+    """For a run's own processes, which must not run the caller's script again as `spawn` otherwise would."""
+    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        with signals_held():
+            yield
+    finally:
+        sys.modules["__main__"] = main
+
+
+def become_helper() -> None:
+    for stop in STOP_SIGNALS:
+        signal.signal(stop, signal.SIG_IGN)  # the run checkpoints, then ends its helpers
+    become_worker()
+
+
+def receive(pipe: Connection, sender: str) -> Any:
+    """A helper's reply, or its failure raised here."""
+    try:
+        message = pipe.recv()
+    except (EOFError, ConnectionError):
+        raise RunError(f"{sender} died.") from None
+    if isinstance(message, RlbError):
+        raise message
+    return message
+
+
+def send_failure(pipe: Connection, error: Exception, sender: str) -> None:
+    pipe.send(error if isinstance(error, RlbError) else RunError(f"{sender} failed:\n{traceback.format_exc()}"))
+
+
 def become_worker() -> None:
     """Take signals again, and die with the parent, even if that is killed outright."""
     parent = multiprocessing.parent_process()
@@ -39,6 +80,8 @@ def become_worker() -> None:
         parent.join()
         os._exit(1)
 
+    if sys.platform == "linux":  # the thread would never run in a worker that hangs holding the GIL
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     threading.Thread(target=watch, daemon=True).start()
     signal.signal(signal.SIGUSR2, signal.SIG_IGN)  # the parent acts on it
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)

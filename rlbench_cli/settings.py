@@ -40,6 +40,10 @@ class AlgoSettings(Section):
         """The bytes of experience that a run holds, for a sweep to plan with."""
         return 0
 
+    def cores(self, threads: int) -> int:
+        """How many a run keeps busy when it is given `threads`."""
+        return threads
+
 
 class GradientSettings(AlgoSettings):
     """And what every algorithm with a network has."""

@@ -7,7 +7,7 @@ import pytest
 from rlbench_cli.agents.base import Job
 from rlbench_cli.agents.random import UniformPolicy
 from rlbench_cli.envs.ledger import Ledger
-from rlbench_cli.envs.spaces import StateIndex
+from rlbench_cli.envs.state_index import StateIndex
 from rlbench_cli.envs.stepper import TWINS
 from rlbench_cli.envs.task import Task
 from rlbench_cli.errors import UsageError

@@ -8,7 +8,7 @@ from rlbench_cli.agents.base import Job
 from rlbench_cli.agents.random import UniformPolicy
 from rlbench_cli.engine.options import Engine
 from rlbench_cli.envs.ledger import LENGTH, RETURN, Ledger
-from rlbench_cli.envs.spaces import Observations
+from rlbench_cli.envs.observations import Observations
 from rlbench_cli.envs.task import Task
 from rlbench_cli.errors import InterruptedRunError, UsageError
 from rlbench_cli.experiment.stored import play
@@ -66,8 +66,8 @@ def test_a_game_is_cut_at_its_limit():
 def test_images_become_bytes_with_channels_first(shape, high, image):
     env = Light(shape, high)
     observations = Observations(env.observation_space)
-    pixels = observations.encode(env.picture(1)).reshape(observations.image)
-    assert (observations.image, pixels.dtype) == (image, np.uint8)
+    pixels = observations.encode(env.picture(1)).reshape(observations.images[0])
+    assert (observations.images, pixels.dtype) == ([image], np.uint8)
     assert (pixels[:, :, :20].max(), pixels[:, :, 20:].min()) == (0, 255)
 
 
@@ -75,11 +75,13 @@ def test_a_huge_image_is_refused_and_the_suggested_wrapper_works():
     words = "algo=ppo env=probes:Light-v0 env_kwargs.shape=[480,640,3]"
     with pytest.raises(UsageError, match="ResizeObservation"):
         config(words)
-    assert config(f"{words} wrappers=[{{ResizeObservation:{{shape:[84,84]}}}}]").task.observations.image == (3, 84, 84)
+    assert config(f"{words} wrappers=[{{ResizeObservation:{{shape:[84,84]}}}}]").task.observations.images == [
+        (3, 84, 84)
+    ]
 
 
 def test_the_cnn_is_the_nature_network():
-    cnn, nn = CNN((4, 84, 84), np.random.default_rng(0), Engine()), torch.nn
+    cnn, nn = CNN([(4, 84, 84)], 0, np.random.default_rng(0), Engine()), torch.nn
     layers = [nn.Conv2d(4, 32, 8, 4), nn.Conv2d(32, 64, 4, 2), nn.Conv2d(64, 64, 3, 1), nn.Linear(3136, 512)]
     pixels = np.random.default_rng(1).integers(256, size=(3, 4 * 84 * 84), dtype=np.uint8)
     x = torch.from_numpy(pixels).view(3, 4, 84, 84) / 255
@@ -124,4 +126,4 @@ def test_an_atari_run_repeats_resumes_with_fresh_games_and_replays_its_evaluatio
 
 def test_car_racing_gets_the_cnn():
     agent = trained_agent("algo=ppo env=CarRacing-v3 steps=8 algo.num_envs=1 algo.rollout_steps=8")
-    assert (agent.policy.senses.cnn.image, agent.updates > 0) == ((3, 96, 96), True)
+    assert (agent.policy.senses.cnn.images, agent.updates > 0) == ([(3, 96, 96)], True)

@@ -15,4 +15,5 @@ mujoco:
     HalfCheetah:
       algo: {lr: 2e-3, value_lr: null, gamma: 0.97, gae_lambda: 0.95, normalize_advantages: false}
 images:
+  split_images: true
   algo: {hidden: [], num_envs: 16, rollout_steps: 5, lr: 7e-4, entropy_weight: 0.01}

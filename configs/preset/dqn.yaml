@@ -3,7 +3,7 @@ classic_control:
   tasks:
     CartPole:
       steps: 150_000
-      algo: {v_min: 0.0, v_max: 50.0, gamma: 0.98, target_every: 1000, final_epsilon: 0.1}
+      algo: {v_min: 0.0, v_max: 100.0, lr: 5e-4, buffer_size: 20_000, target_every: 500}
     Acrobot:
       algo: {v_min: -100.0, v_max: 0.0}
     MountainCar:
@@ -19,6 +19,7 @@ finite:
     FrozenLake8x8: {algo: {v_min: 0.0, v_max: 1.0}}
     CliffWalking: {eval: {max_steps: 1000}}
 images:
+  split_images: true
   algo:
     hidden: []
     lr: 1e-4

@@ -21,6 +21,7 @@ mujoco:
     HalfCheetah:
       algo: {activation: relu, lr: 5e-4, gamma: 0.98, initial_log_std: -0.8, normalize_advantages: false}
 images:
+  split_images: true
   algo:
     hidden: []
     lr: 5e-4

@@ -5,8 +5,6 @@ another. The order of their updates is the operating system's choice, so no run 
 """
 
 import logging
-import signal
-import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
@@ -21,8 +19,8 @@ from torch import Tensor
 from rlbench_cli.agents.a2c import A2C
 from rlbench_cli.agents.base import Job, Metrics
 from rlbench_cli.envs.ledger import STEP, Ledger
-from rlbench_cli.errors import NotFiniteError, RlbError, RunError
-from rlbench_cli.processes import become_worker, signals_held
+from rlbench_cli.errors import NotFiniteError
+from rlbench_cli.processes import become_helper, receive, send_failure, starting_helpers
 from rlbench_cli.settings import Count
 
 log = logging.getLogger(__name__)
@@ -34,12 +32,15 @@ class A3C:
     class Settings(A2C.Settings):
         workers: Annotated[Count, Field(le=512)] | None
 
+        def cores(self, threads: int) -> int:
+            return self.workers or max(threads, 2)
+
     cpu_only = True
 
     def __init__(self, settings: Settings, job: Job) -> None:
         self.settings, self.job = settings, job
-        self.workers = settings.workers or max(job.threads, 2)
-        self.snapshot = A2C(settings, job)  # holds still while it is evaluated and saved
+        self.workers = settings.cores(job.threads)
+        self.snapshot = A2C(settings, replace(job, threads=1))  # holds still while it is evaluated and saved
         self.policy = self.snapshot.policy
         self.state = {"model": self.snapshot.state["model"], "adam": self.snapshot.state["adam"], "workers": self}
 
@@ -69,7 +70,7 @@ class A3C:
                 job = Job(self.job.task, streams, Ledger(ledger.budget), replace(engine, compile=engine.compiled))
                 ours, theirs = context.Pipe(duplex=False)
                 worker = context.Process(target=_work, args=(self.settings, job, shared, claimed, theirs))
-                with signals_held(), theirs:
+                with starting_helpers(), theirs:
                     worker.start()
                 cleanup.callback(worker.join)
                 cleanup.callback(worker.kill)
@@ -78,7 +79,7 @@ class A3C:
             while pipes:
                 pipe: Any = wait(pipes)[0]
                 pipes.remove(pipe)
-                steps, episodes, metrics, compile_seconds = _receive(pipe)
+                steps, episodes, metrics, compile_seconds = receive(pipe, "An a3c worker")
                 pipes += [pipe] * (steps > 0)  # to the back, so that no worker is starved
                 ledger.add(steps, episodes)
                 engine.compile_seconds = max(engine.compile_seconds, compile_seconds)
@@ -98,20 +99,8 @@ def _learned(agent: A2C) -> list[Tensor]:
     return [*statistics, *(network.flat for network in agent.learner.networks.values()), *agent.learner.state.values()]
 
 
-def _receive(pipe: Connection) -> Any:
-    try:
-        message = pipe.recv()
-    except EOFError:
-        raise RunError("An a3c worker died.") from None
-    if isinstance(message, RlbError):
-        raise message
-    return message
-
-
 def _work(settings: A3C.Settings, job: Job, shared: list[Tensor], claimed: Any, pipe: Connection) -> None:
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.SIG_IGN)  # the parent checkpoints, then ends its workers
-    become_worker()
+    become_helper()
     torch.set_num_threads(1)
     try:
         with job.cleanup, job.streams.as_globals():
@@ -124,7 +113,7 @@ def _work(settings: A3C.Settings, job: Job, shared: list[Tensor], claimed: Any, 
     except Exception as error:
         if isinstance(error, NotFiniteError):
             error = NotFiniteError(error.source, error.step or job.ledger.steps)
-        pipe.send(error if isinstance(error, RlbError) else RunError(f"In an a3c worker:\n{traceback.format_exc()}"))
+        send_failure(pipe, error, "An a3c worker")
 
 
 def _train(agent: A2C, job: Job, claimed: Any, pipe: Connection) -> None:

@@ -12,8 +12,9 @@ from rlbench_cli.envs.atari_batch import AtariBatch
 from rlbench_cli.envs.batch import EnvBatch
 from rlbench_cli.envs.gym_batch import GymBatch
 from rlbench_cli.envs.ledger import Ledger
-from rlbench_cli.envs.spaces import Observations
+from rlbench_cli.envs.observations import Observations
 from rlbench_cli.envs.task import Task
+from rlbench_cli.envs.worker_batch import WorkerBatch, workers_worth_having
 from rlbench_cli.seeds import Streams
 from rlbench_cli.settings import AlgoSettings
 
@@ -31,17 +32,23 @@ class Job:
 
     def envs(self, count: int, observations: Observations | None = None) -> EnvBatch:
         """`count` copies of the environment, closed when the run ends."""
-        parts = self.task, count, self.streams, self.ledger, self.threads, observations or self.task.observations
-        batch = AtariBatch(*parts, self.engine.offloads) if self.task.is_atari else GymBatch(*parts)
+        task, seen, seeds = self.task, observations or self.task.observations, self.streams.env_seeds(count)
+        batch: EnvBatch
+        if task.is_atari:
+            batch = AtariBatch(task, count, self.streams, self.ledger, self.threads, seen, self.engine.offloads)
+        elif not observations and (workers := workers_worth_having(task, count, self.threads, self.ledger.budget)):
+            batch = WorkerBatch(task, seeds, self.ledger, workers)
+        else:
+            batch = GymBatch(task, seeds, self.ledger, self.threads, seen)
         return self.cleanup.enter_context(closing(batch))
 
 
 class Policy(Protocol):
     def __call__(self, observation: Any, rng: np.random.Generator | None = None) -> Any:
-        """A raw observation to a valid action: sampled with `rng`, or without it the most likely."""
+        """A raw observation to a valid action: sampled with `rng`, or without it the most likely.
 
-    def probabilities(self, observation: Any) -> np.ndarray:
-        """Of each Discrete action, when sampled."""
+        For `rlb solve` a policy also has `probabilities(observation)`, and for `rlb export`, `scores(features)`.
+        """
 
 
 class Agent(Protocol):

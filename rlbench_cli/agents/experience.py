@@ -97,7 +97,7 @@ class Experience:
                 noise = self.policy.noise(self.rng, length, 1)
                 pieces.append(self.envs.collect(self.policy.actor(), noise, stop_at_end=True))
                 times.append(elapsed + np.arange(len(pieces[-1].rewards)))
-            rollout = Rollout(*map(np.concatenate, zip(*pieces, strict=True)))
+            rollout = Rollout.joined(pieces)
             yield self._prepare(rollout, progress, times[0][:1], []), np.concatenate(times)
 
     def _check_size(self, steps: int) -> None:

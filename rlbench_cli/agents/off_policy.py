@@ -66,6 +66,16 @@ class Practice:
         places, sample = self.replay.sample(draws, settings.n_step, settings.gamma, beta, self.gather)
         return places, sample._asdict() | {"obs": normalize(sample.obs), "next_obs": normalize(sample.next_obs)}
 
+    def continuous_play(self, act: Callable[[np.ndarray, np.random.Generator], np.ndarray]) -> Callable[[int], Rollout]:
+        """A `play` for `rounds`: `act(observations, rng)`, or uniform actions until learning starts."""
+        envs, shape = self.envs, (self.envs.count, self.envs.task.actions.width)
+
+        def step() -> Rollout:
+            begun = self.ledger.steps >= self.settings.learning_starts
+            return envs.step(act(envs.obs, self.rng) if begun else self.rng.uniform(-1, 1, shape))
+
+        return lambda length: step() if length == 1 else Rollout.joined([step() for _ in range(length)])
+
     def rounds(self, play: Callable[[int], Rollout], learn: Callable[[], Metrics]) -> Iterator[Metrics]:
         """Play some steps of every environment, then make the updates that fall due, until the budget is spent.
 

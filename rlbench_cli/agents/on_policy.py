@@ -59,7 +59,7 @@ class EpochSettings(RolloutSettings):
 
 def needs_vectors(task: Task) -> str | None:
     """The `obstacle` of an agent that has no CNN."""
-    return "does not take images" if task.observations.image else None
+    return "does not take images" if task.observations.images else None
 
 
 def policy_network(settings: PolicySettings, job: Job) -> PolicyNetwork:

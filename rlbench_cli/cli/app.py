@@ -8,14 +8,18 @@ from typing import Annotated
 import typer
 
 from rlbench_cli import __version__
-from rlbench_cli.cli import evaluate, listing, report, show_config, solve, sweep, train
+from rlbench_cli.cli import check, evaluate, export, listing, report, show_config, solve, status, sweep, train, tune
 from rlbench_cli.errors import RlbError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False, rich_markup_mode=None)
 app.command("train")(train.train)
 app.command("sweep")(sweep.sweep)
+app.command("status")(status.status)
 app.command("report")(report.report)
+app.command("check")(check.check)
+app.command("tune")(tune.tune)
 app.command("eval")(evaluate.evaluate)
+app.command("export")(export.export)
 app.command("solve")(solve.solve)
 app.command("list")(listing.list_names)
 app.command("config")(show_config.show_config)

@@ -10,15 +10,17 @@ import typer
 class Metric(StrEnum):
     eval = "eval"
     train = "train"
+    success = "success"
 
 
 Words = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", show_default=False)]
 ConfigFile = Annotated[Path | None, typer.Option("--config", help="A YAML file, applied before the command line.")]
-ConfigDir = Annotated[Path | None, typer.Option(help="A folder with your own algo/, env/ and preset/ files.")]
+ConfigDir = Annotated[Path | None, typer.Option(help="A folder with your own algo/, env/, preset/ or suite/ files.")]
 Reuse = Annotated[bool, typer.Option("--reuse", help="Take a stored run even if other code made it.")]
 Again = Annotated[bool, typer.Option("--again", help="Move a stored run aside and train afresh.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 MetricOption = Annotated[
     Metric,
-    typer.Option(help="eval: the final policy on unseen episodes. train: the last 100 training episodes."),
+    typer.Option(help="eval or success: the final policy on unseen episodes. train: the last 100 training episodes."),
 ]
+Timeout = Annotated[float | None, typer.Option(min=0.001, metavar="SECONDS", help="Fail a run that takes longer.")]

@@ -13,7 +13,7 @@ from rich.text import Text
 from rlbench_cli.envs.finite import starts_are_exact
 from rlbench_cli.experiment.solve import Solution
 from rlbench_cli.ops.mdp import start_value
-from rlbench_cli.report.tables import decimals
+from rlbench_cli.report.grid import decimals
 
 ACTION_NAMES = {
     "FrozenLakeEnv": "←↓→↑",

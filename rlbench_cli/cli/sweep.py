@@ -1,7 +1,15 @@
 import logging
+import shlex
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
 
-from rlbench_cli.cli.options import Again, ConfigDir, ConfigFile, Metric, MetricOption, Reuse, Words
-from rlbench_cli.errors import RunError
+import typer
+
+from rlbench_cli.cli.options import Again, ConfigDir, ConfigFile, Metric, MetricOption, Reuse, Timeout, Words
+from rlbench_cli.errors import InterruptedRunError, RunError
+
+if TYPE_CHECKING:
+    from rlbench_cli.experiment.compose import Plan
 
 log = logging.getLogger(__name__)
 
@@ -13,24 +21,76 @@ def sweep(
     reuse: Reuse = False,
     again: Again = False,
     metric: MetricOption = Metric.eval,
+    timeout: Timeout = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print each run's rlb train command.")] = False,
+    wait: Annotated[bool, typer.Option("--wait", help="With launcher=slurm, wait for the jobs.")] = False,
 ) -> None:
-    """Train a grid of runs on every core, then print their table.
+    """Train a grid of runs on every core, or on Slurm, then print their table.
 
     For example: rlb sweep algo=ppo env=Hopper-v4,HalfCheetah-v4 seeds=3
 
-    Any key takes a list (a,b,c) or 'range(start,stop)'. seeds=N is seeds 0 to N-1.
+    Any key takes a list (a,b,c) or 'range(start,stop)', and algo and env take 'glob(*dqn)'. seeds=N is seeds 0 to N-1.
+    suite=NAME is a set of grids, and launcher=slurm submits job arrays.
     """
-    from rlbench_cli.cli.progress import progress
-    from rlbench_cli.cli.report import print_table
+    from rlbench_cli.cli.sweep_view import sweep_view
+    from rlbench_cli.experiment import slurm
+    from rlbench_cli.experiment.compose import read_config
+    from rlbench_cli.experiment.grid import plan_grid
+    from rlbench_cli.experiment.launcher import take_launcher
+    from rlbench_cli.experiment.resources import Resources
     from rlbench_cli.experiment.run import IfStored
-    from rlbench_cli.experiment.sweep import plan_grid, sweep, unfinished
+    from rlbench_cli.experiment.signals import Stop
+    from rlbench_cli.experiment.sweep import prepare, train_all, unfinished
 
-    plans = plan_grid(words or [], config, config_dir)
-    left, failed = unfinished(plans, IfStored(reuse, again)), 0
+    cluster, words, content = take_launcher(words or [], read_config(config), config_dir)
+    plans = plan_grid(words, content, config_dir)
+    if dry_run:
+        options = [f"{name}={path}" for name, path in [("--config", config), ("--config-dir", config_dir)] if path]
+        print("\n".join(shlex.join(["rlb", "train", *plan.overrides, *options]) for plan in plans))
+        return
+
+    left = unfinished(plans, IfStored(reuse, again))
     log.info("%d run(s): %d already finished, %d to do.", len(plans), len(plans) - len(left), len(left))
-    if left:
-        with progress(sum(plan.config.steps for plan in left)) as show:
-            failed = sweep(left, IfStored(reuse=reuse), lambda steps: show(steps, ""))
-    print_table([plan.config.folder for plan in plans], metric)
-    if failed:
+    if left and cluster:
+        slurm.check_cluster(left)
+        prepare(left, again)
+        slurm.submit(left, cluster, reuse, timeout)
+        if not wait:
+            log.info("rlb status %s shows their progress.", shlex.quote(plans[0].config.out))
+            return
+        _wait(plans)
+    elif left:
+        resources = Resources(left, len(left))
+        prepare(left, again)
+        with sweep_view() as show:
+            train_all(left, resources, reuse, Stop().listen(), show, timeout)
+    _conclude(plans, metric)
+
+
+def _wait(plans: "Sequence[Plan]") -> None:
+    from rlbench_cli.cli.status import totals
+    from rlbench_cli.experiment.slurm import wait_for
+    from rlbench_cli.experiment.status import survey
+
+    outs, said = {plan.config.folder.out for plan in plans}, [""]
+
+    def show() -> None:
+        if (line := totals([progress for out in outs for progress in survey(out)])) != said[-1]:
+            log.info("%s", line)
+            said[-1] = line
+
+    try:
+        wait_for(outs, show)
+    except KeyboardInterrupt:
+        raise InterruptedRunError("Stopped waiting. The jobs go on.", 2) from None
+
+
+def _conclude(plans: "Sequence[Plan]", metric: Metric) -> None:
+    from rlbench_cli.cli.report import print_summary
+    from rlbench_cli.report.sources import read_runs
+    from rlbench_cli.report.summary import Request, summarize
+
+    if results := read_runs(plan.config.folder for plan in plans):
+        print_summary(summarize(results, Request(metric.value)))
+    if failed := len(plans) - sum(not result.fault for result in results):
         raise RunError(f"{failed} of {len(plans)} runs failed.")

@@ -1,9 +1,6 @@
-from typing import TYPE_CHECKING
+import sys
 
 from rlbench_cli.cli.options import Again, ConfigDir, ConfigFile, Reuse, Words
-
-if TYPE_CHECKING:
-    from rlbench_cli.records.folder import Record
 
 
 def train(
@@ -19,30 +16,23 @@ def train(
 
     `rlb config` with the same words shows every key.
     """
-    from rlbench_cli.cli.progress import progress
+    from rlbench_cli.cli.curve import learning_curve
     from rlbench_cli.experiment.compose import compose
     from rlbench_cli.experiment.run import IfStored, run
     from rlbench_cli.experiment.signals import Stop
+    from rlbench_cli.progress import rate_text, score_text, training_progress
 
     plan = compose(words or [], config, config_dir)
-    with progress(plan.config.steps) as show:
-        record = run(plan, IfStored(reuse, again), Stop().listen(), lambda now: show(now.steps, _note(now)))
+    with training_progress(plan.config.steps) as show:
+        record = run(plan, IfStored(reuse, again), Stop().listen(), show)
 
+    if record.episodes > 1:
+        print(learning_curve(plan.config.folder), file=sys.stderr)
     compiling = f", after {record.compile_seconds:.0f} s of compiling" if record.compile_seconds >= 0.5 else ""
     print(f"{record.label} on {record.env}, seed {record.seed}")
-    print(f"eval score   {_score(record.eval_score)}  (final policy, {record.eval['episodes']} unseen episodes)")
-    print(f"train score  {_score(record.train_score)}  (last {min(record.episodes, 100)} training episodes)")
-    print(f"speed        {_rate(record)}  ({record.steps:,} steps in {record.seconds:.1f} s{compiling})")
+    print(f"eval score   {score_text(record.eval_score)}  (final policy, {record.eval['episodes']} unseen episodes)")
+    print(f"train score  {score_text(record.train_score)}  (last {min(record.episodes, 100)} training episodes)")
+    if record.success_rate is not None:
+        print(f"success      {record.success_rate:.0%}  (of the unseen episodes)")
+    print(f"speed        {rate_text(record)}  ({record.steps:,} steps in {record.seconds:.1f} s{compiling})")
     print(f"folder       {plan.config.folder.path}")
-
-
-def _score(score: float | None) -> str:
-    return "none" if score is None else f"{score:,.1f}" if abs(score) >= 100 else f"{score:.4g}"
-
-
-def _rate(record: "Record") -> str:
-    return f"{record.steps / max(record.seconds, 1e-3):,.0f} steps/s"
-
-
-def _note(record: "Record") -> str:
-    return f", {_rate(record)}, return {_score(record.train_score)}" if record.episodes else ""

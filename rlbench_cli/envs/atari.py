@@ -14,10 +14,11 @@ from rlbench_cli.errors import UsageError, suggest
 
 FRAMES_A_STEP, STACK = 4, 4
 MAX_STEPS = 108_000 // FRAMES_A_STEP
+SCREEN = {"grayscale": False, "img_height": 210, "img_width": 160, "stack_num": 1}
 KEYWORDS = {"repeat_action_probability": (int, float), "full_action_space": bool, "noop_max": int}
 
 
-def emulators(spec: EnvSpec, keywords: dict[str, Any], max_steps: int, count: int, threads: int) -> Any:
+def emulators(spec: EnvSpec, keywords: dict[str, Any], max_steps: int, count: int, threads: int, **picture: Any) -> Any:
     """Whole games with their own scores: the defaults would clip rewards and press fire."""
     from ale_py import AtariVectorEnv
 
@@ -38,20 +39,36 @@ def emulators(spec: EnvSpec, keywords: dict[str, Any], max_steps: int, count: in
         reward_clipping=False,
         use_fire_reset=False,
         **protocol,
+        **picture,
     )
 
 
 class AtariGame(gym.Env):
-    """One emulator as a plain environment, so that evaluation sees exactly what training did."""
+    """One emulator as a plain environment, so that evaluation sees exactly what training did.
 
-    def __init__(self, emulator: Any) -> None:
-        self.emulator = emulator
-        self.observation_space, self.action_space = emulator.single_observation_space, emulator.single_action_space
+    That one shows only small grey frames, so to be watched it has a twin that plays along in colour.
+    """
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 60 // FRAMES_A_STEP}  # noqa: RUF012
+
+    def __init__(self, spec: EnvSpec, keywords: dict[str, Any], max_steps: int, render_mode: str | None) -> None:
+        self.emulator, self.render_mode = emulators(spec, keywords, max_steps, 1, 1), render_mode
+        self.twin = emulators(spec, keywords, max_steps, 1, 1, **SCREEN) if render_mode else None
+        self.observation_space = self.emulator.single_observation_space
+        self.action_space = self.emulator.single_action_space
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict]:
+        if self.twin:
+            self.screen = self.twin.reset(seed=seed)[0]
         return self.emulator.reset(seed=seed)[0][0], {}
 
+    def render(self) -> Any:
+        return self.screen[0, 0].repeat(2, 0).repeat(2, 1)
+
     def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict]:
+        if self.twin:
+            screen, *_, info = self.twin.step(np.array([action]))
+            self.screen = info.get("final_obs", screen)
         obs, rewards, terminated, truncated, info = self.emulator.step(np.array([action]))
         seen = info["final_obs"] if terminated[0] or truncated[0] else obs
         return seen[0], float(rewards[0]), bool(terminated[0]), bool(truncated[0]), {}

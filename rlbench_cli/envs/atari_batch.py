@@ -8,8 +8,8 @@ import numpy as np
 from rlbench_cli.envs import atari
 from rlbench_cli.envs.batch import Choose, EnvBatch
 from rlbench_cli.envs.ledger import Ledger
+from rlbench_cli.envs.observations import Observations
 from rlbench_cli.envs.rollout import Rollout
-from rlbench_cli.envs.spaces import Observations
 from rlbench_cli.envs.task import Task
 from rlbench_cli.seeds import Streams
 

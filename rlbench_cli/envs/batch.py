@@ -1,14 +1,16 @@
 """Environments that step together under a policy, reset themselves, and keep the ledger."""
 
+import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from rlbench_cli.envs.ledger import LENGTH, RETURN, STEP, Ledger
+from rlbench_cli.envs.observations import Observations
 from rlbench_cli.envs.rollout import Rollout
-from rlbench_cli.envs.spaces import Observations
 from rlbench_cli.envs.task import Task
 from rlbench_cli.errors import NotFiniteError
 from rlbench_cli.ops.dense import Actor, act
@@ -23,7 +25,7 @@ class EnvBatch(ABC):
         self.obs: np.ndarray = np.zeros((count, observations.size), observations.dtype)
         # Of each episode in flight: its return, its length, and its first `history` actions.
         self.returns, self.lengths = np.zeros(count), np.zeros(count, np.int64)
-        self._history = np.zeros((count, history, task.actions.width), np.float32)
+        self.history = np.zeros((count, history, task.actions.width), np.float32)
 
     def collect(
         self,
@@ -42,9 +44,14 @@ class EnvBatch(ABC):
 
     def step(self, actions: np.ndarray) -> Rollout:
         """One step with given actions, for an agent that chooses them itself."""
+        return self._enter(self.advance(actions), 1, True)
+
+    def advance(self, actions: np.ndarray) -> Rollout:
+        """The same without the checks and the ledger."""
         rollout = self._blank(1)
         rollout.actions[0] = actions
-        return self._enter(rollout, *self._play(lambda *_: True, rollout.actions, rollout, stop_at_end=False))
+        self._play(lambda *_: True, rollout.actions, rollout, stop_at_end=False)
+        return rollout
 
     @abstractmethod
     def _play(self, choose: Choose, noise: np.ndarray, rollout: Rollout, stop_at_end: bool) -> tuple[int, bool]:
@@ -52,6 +59,16 @@ class EnvBatch(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def _in_flight(self, generators: list[Any]) -> dict[str, np.ndarray]:
+        """What replaying the episodes in flight takes."""
+        return {
+            "obs": self.obs,
+            "returns": self.returns,
+            "lengths": self.lengths,
+            "actions": self.history[:, : self.lengths.max()],
+            "generators": np.array(json.dumps(generators, default=np.ndarray.tolist)),
+        }
 
     def _blank(self, steps: int) -> Rollout:
         shape, (_, size) = (steps, self.count), self.obs.shape
@@ -68,7 +85,7 @@ class EnvBatch(ABC):
         """Check what was played, and put it in the ledger."""
         if played < len(rollout.rewards):
             rollout = rollout.head(played)
-        episodes, fault = _account(*rollout, self.returns, self.lengths, self._history)
+        episodes, fault = _account(*rollout, self.returns, self.lengths, self.history)
         if fault >= 0:
             source = "An observation" if math.isfinite(rollout.rewards.flat[fault]) else "A reward"
             raise NotFiniteError(f"{source} from {self.task.id}", self.ledger.steps + fault + 1)

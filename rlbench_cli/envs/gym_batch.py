@@ -8,8 +8,9 @@ import numpy as np
 
 from rlbench_cli.envs.batch import Choose, EnvBatch
 from rlbench_cli.envs.ledger import Ledger
+from rlbench_cli.envs.observations import Observations
+from rlbench_cli.envs.own_randomness import make_copy
 from rlbench_cli.envs.rollout import Rollout
-from rlbench_cli.envs.spaces import Observations
 from rlbench_cli.envs.stepper import Stepper, find_twin
 from rlbench_cli.envs.task import Task
 from rlbench_cli.ops.dense import Actor
@@ -18,17 +19,17 @@ from rlbench_cli.seeds import Streams
 LONGEST_RESTORABLE_EPISODE = 100_000
 
 
+def restorable_steps(task: Task) -> int:
+    return min(task.time_limit or LONGEST_RESTORABLE_EPISODE, LONGEST_RESTORABLE_EPISODE)
+
+
 class GymBatch(EnvBatch):
-    def __init__(
-        self, task: Task, count: int, streams: Streams, ledger: Ledger, threads: int, observations: Observations
-    ) -> None:
-        history = min(task.time_limit or LONGEST_RESTORABLE_EPISODE, LONGEST_RESTORABLE_EPISODE)
-        super().__init__(task, count, ledger, observations, history)
-        self.envs = [task.make() for _ in range(count)]
-        self._generators: list[Any] = [None] * count  # as each was before its last reset; None before the first
-        self._seeds = streams.env_seeds(count)
+    def __init__(self, task: Task, seeds: list[int], ledger: Ledger, threads: int, observations: Observations) -> None:
+        super().__init__(task, len(seeds), ledger, observations, restorable_steps(task))
+        self.envs, self._seeds = [make_copy(task, seed) for seed in seeds], seeds
+        self.generators: list[Any] = [None] * len(seeds)  # as each was before its last reset; None before the first
         for index, env in enumerate(self.envs):
-            self.obs[index] = observations.encode(env.reset(seed=self._seeds[index])[0])
+            self.obs[index] = observations.encode(env.reset(seed=seeds[index])[0])
         self.fast = Stepper(twin, task, self.envs, threads) if (twin := find_twin(task)) else None
 
     def collect(
@@ -73,7 +74,7 @@ class GymBatch(EnvBatch):
 
     def _reset(self, index: int) -> np.ndarray:
         env = self.envs[index]
-        self._generators[index] = getattr(getattr(env.np_random, "bit_generator", None), "state", {})
+        self.generators[index] = getattr(getattr(env.np_random, "bit_generator", None), "state", {})
         return self.observations.encode(env.reset()[0])
 
     def close(self) -> None:
@@ -83,13 +84,7 @@ class GymBatch(EnvBatch):
             env.close()
 
     def save(self) -> dict[str, np.ndarray]:
-        return {
-            "obs": self.obs,
-            "returns": self.returns,
-            "lengths": self.lengths,
-            "actions": self._history[:, : self.lengths.max()],
-            "generators": np.array(json.dumps(self._generators, default=np.ndarray.tolist)),
-        }
+        return self._in_flight(self.generators)
 
     def restore(self, saved: dict[str, np.ndarray]) -> None:
         """Replay each episode in flight. One that does not end up where it was starts afresh."""
@@ -108,7 +103,7 @@ class GymBatch(EnvBatch):
                     break
             same = np.array_equal(self.obs[index], saved["obs"][index]) and total == saved["returns"][index]
             if same and not ended and len(actions) == length:
-                self.returns[index], self.lengths[index], self._history[index, :length] = (
+                self.returns[index], self.lengths[index], self.history[index, :length] = (
                     total,
                     length,
                     actions,

@@ -5,18 +5,25 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
+from rlbench_cli.envs import extras
 from rlbench_cli.errors import UsageError, suggest
 
 # Names in course notes whose environments live in other packages: the id that works, and what it needs.
 ELSEWHERE = {
-    "FetchPush": ("gymnasium_robotics:FetchPush-v4", "pip install gymnasium-robotics mujoco==3.3.7"),
-    "FetchReach": ("gymnasium_robotics:FetchReach-v4", "pip install gymnasium-robotics mujoco==3.3.7"),
-    "FishSwim": ("shimmy:dm_control/fish-swim-v0", "pip install 'shimmy[dm-control]'"),
+    "FetchPush": ("FetchPush-v4", "the robotics extra"),
+    "FetchReach": ("FetchReach-v4", "the robotics extra"),
+    "FishSwim": ("dm_control/fish-swim-v0", "the dm_control extra"),
     "ReachTarget": ("rlbench:rlbench/reach_target-state-v0", "the RLBench robot suite and CoppeliaSim"),
+    **{
+        f"Roboschool{name}": (f"{name}BulletEnv-v0", "the pybullet extra")
+        for name in ("Ant", "HalfCheetah", "Hopper", "Humanoid", "InvertedPendulum", "Reacher")
+    },
+    "RoboschoolWalker2d": ("Walker2DBulletEnv-v0", "the pybullet extra"),
 }
 FAMILIES = {
     "gymnasium.envs.classic_control": "classic_control",
@@ -25,13 +32,22 @@ FAMILIES = {
     "gymnasium.envs.toy_text": "finite",
     "ale_py": "atari",
     "rlbench_cli.envs.textbook": "finite",
+    "pybullet_envs_gymnasium": "pybullet",
+    "gymnasium_robotics": "robotics",
+    "<function _register_dm_control": "dm_control",
 }
 
 
+def make_importable(folder: Path) -> None:
+    """After everything that is installed."""
+    if str(folder.absolute()) not in sys.path:
+        sys.path.append(str(folder.absolute()))
+
+
 def import_users_module(name: str) -> ModuleType:
-    """The current folder is importable, after everything that is installed."""
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+    make_importable(Path.cwd())
+    if name.endswith(".py"):
+        raise UsageError(f"{name} is a file's name. Write the module as Python imports it: {name[:-3]}.")
     if not all(part.isidentifier() for part in name.split(".")):
         raise UsageError(f"{name!r} is not a module name. Write it as Python imports it, with no path.")
     try:
@@ -44,23 +60,28 @@ def import_users_module(name: str) -> ModuleType:
 
 def find_spec(typed: str, also_known: Sequence[str] = ()) -> EnvSpec:
     module, _, env_id = typed.rpartition(":")
-    if module:
-        import_users_module(module)
+    name = env_id.rsplit("-v", 1)[0]
+    retired = not module and name in ELSEWHERE and env_id != ELSEWHERE[name][0]
+    if extra := None if retired else extras.providing(module, env_id):
+        extras.load(extra)
+    elif module:
+        found: Any = getattr(import_users_module(module), env_id, None)
+        if callable(found) and env_id not in gym.registry:
+            return EnvSpec(env_id, found)
     if env_id not in gym.registry:
         importlib.import_module("ale_py")  # registers its games
     spec = gym.registry.get(env_id)
     if spec is not None and _works(spec):
         return spec
 
-    name = env_id.rsplit("-v", 1)[0]
+    if retired:
+        raise UsageError("There is no {}. Use env={}, which needs {}.".format(env_id, *ELSEWHERE[name]))
     if versions := [other for other in working_specs() if _same_task(other, name)]:
         newest = max(versions, key=lambda other: other.version or 0).id
         raise UsageError(
             f"This Gymnasium cannot make {env_id}. Use env={module and module + ':'}{newest}; "
             "scores differ between versions."
         )
-    if name in ELSEWHERE:
-        raise UsageError("There is no {}. Use env={}, which needs: {}".format(env_id, *ELSEWHERE[name]))
     hint = suggest(env_id, [*also_known, *(other.id for other in working_specs())])
     raise UsageError(f"Unknown environment {env_id}. {hint or 'For your own, write env=module:Id.'}")
 
@@ -81,4 +102,5 @@ def _same_task(spec: EnvSpec, name: str) -> bool:
 def _works(spec: EnvSpec) -> bool:
     # Gymnasium keeps retired ids registered, with an entry point that raises.
     retired = getattr(spec.entry_point, "__module__", None) == "gymnasium.envs"
-    return not retired and spec.id != "Pusher-v4"  # its model needs MuJoCo 2
+    needs_mujoco_py = "mujoco_py" in str(spec.entry_point).lower().replace("mujocopy", "mujoco_py")
+    return not retired and not needs_mujoco_py and spec.id != "Pusher-v4"  # its model needs MuJoCo 2

@@ -16,6 +16,10 @@ class Rollout(NamedTuple):
     terminated: np.ndarray
     truncated: np.ndarray
 
+    @classmethod
+    def joined(cls, pieces: list["Rollout"]) -> "Rollout":
+        return cls(*map(np.concatenate, zip(*pieces, strict=True)))
+
     def head(self, steps: int) -> "Rollout":
         return Rollout(*(column[:steps] for column in self))
 

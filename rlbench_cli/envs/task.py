@@ -11,9 +11,11 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from rlbench_cli.envs import atari
+from rlbench_cli.envs.actions import Actions
+from rlbench_cli.envs.extras import quiet_bullet
 from rlbench_cli.envs.mujoco_library import quiet_and_untimed
 from rlbench_cli.envs.names import family, find_spec, import_users_module
-from rlbench_cli.envs.spaces import Actions, Observations
+from rlbench_cli.envs.observations import Observations
 from rlbench_cli.envs.tidy import Tidy
 from rlbench_cli.errors import UsageError, suggest
 
@@ -26,9 +28,10 @@ class Task:
     kwargs: dict[str, Any] = dataclasses.field(default_factory=dict)
     wrappers: list[Wrapper] = dataclasses.field(default_factory=list)
     max_episode_steps: int | None = None
+    split_images: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Task, (self.id, self.kwargs, self.wrappers, self.max_episode_steps)  # never a live environment
+        return Task, dataclasses.astuple(self)  # never a live environment
 
     @cached_property
     def spec(self) -> EnvSpec:
@@ -51,7 +54,7 @@ class Task:
 
     @cached_property
     def observations(self) -> Observations:
-        return Observations(self.example.observation_space, atari.STACK if self.is_atari else 1)
+        return Observations(self.example.observation_space, atari.STACK if self.is_atari else 1, self.split_images)
 
     @cached_property
     def actions(self) -> Actions:
@@ -68,19 +71,20 @@ class Task:
         assert creator is not None
         return [creator, *(constructor for constructor, _ in self._wrappers())]
 
-    def make(self) -> gym.Env:
+    def make(self, render_mode: str | None = None) -> gym.Env:
         """Without Gymnasium's two checking wrappers, which would each add a call to every step."""
         if self.is_atari:
             if self.wrappers:
                 raise UsageError("Atari games run in ale_py's own vector environment, which takes no wrappers.")
-            return atari.AtariGame(atari.emulators(self.spec, self.kwargs, self.time_limit or 0, count=1, threads=1))
+            return atari.AtariGame(self.spec, self.kwargs, self.time_limit or atari.MAX_STEPS, render_mode)
         spec = dataclasses.replace(self.spec, order_enforce=False, disable_env_checker=True)
+        drawing: dict[str, Any] = {"render_mode": render_mode} if render_mode else {}
         try:
             creator = self.code()[0]
             _check_keywords(creator, self.kwargs)
             with quiet_and_untimed(), warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*(is out of date|is deprecated).*")
-                env = gym.make(spec, max_episode_steps=-1, **self.kwargs)
+                env = gym.make(spec, max_episode_steps=-1, **self.kwargs | drawing)
         except gym.error.DependencyNotInstalled as error:
             raise UsageError(f"{self.id} cannot be made: {error}") from None
         except (TypeError, ValueError, KeyError, AssertionError, OSError) as error:
@@ -89,6 +93,8 @@ class Task:
             raise UsageError(f"{self.id} refused env_kwargs {self.kwargs}: {error!r}") from None
         if not family(self.spec):
             env = Tidy(env, self.id)
+        elif family(self.spec) == "pybullet":
+            env = quiet_bullet(env)
         if self.time_limit:
             env = gym.wrappers.TimeLimit(env, self.time_limit)
         for constructor, keywords in self._wrappers():

@@ -1,5 +1,7 @@
 """Lets through a hand-written environment's harmless slips, and names the ones that break the API."""
 
+import inspect
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
@@ -12,37 +14,57 @@ from rlbench_cli.errors import UsageError
 class Tidy(gym.Wrapper):
     def __init__(self, env: gym.Env, name: str) -> None:
         super().__init__(env)
-        self.name, self.seen = name, env.observation_space
+        self.name, self.seen = name, getattr(env, "observation_space", None)
+        for kind in ("observation_space", "action_space"):
+            if not isinstance(getattr(env, kind, None), gym.Space):
+                raise UsageError(f"{name} must set self.{kind} to a space from gymnasium.spaces.")
+        parameters = inspect.signature(env.reset).parameters
+        open_ended = any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters.values())
+        self.reset_takes = {"seed", "options"} if open_ended else set(parameters)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
+        given: dict[str, Any] = {"seed": seed, "options": options}
         if seed is not None:  # in case its reset does not call super().reset(seed=seed)
             self.np_random = np.random.default_rng(seed)
-        result = self.env.reset(seed=seed, options=options)
+        result = self.env.reset(**{name: value for name, value in given.items() if name in self.reset_takes})
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict | None)):
             raise UsageError(f"reset() of {self.name} must return two values: observation, info.")
-        return self._checked(result[0]), result[1]
+        return self._checked(result[0], self.seen), result[1] or {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
-        result = self.env.step(action)
+        result: Any = self.env.step(action)
         if not isinstance(result, tuple | list) or len(result) != 5:
             raise UsageError(
                 f"step() of {self.name} must return five values: observation, reward, terminated, truncated, info. "
                 "Old Gym's `done` becomes `terminated`, or `truncated` if time ran out."
             )
         obs, reward, terminated, truncated, info = result
-        return self._checked(obs), float(np.asarray(reward).item()), bool(terminated), bool(truncated), info
+        if not isinstance(reward, float) and (reward is None or np.size(reward) != 1):
+            raise UsageError(f"step() of {self.name} must return one number as the reward, not {reward!r}.")
+        reward = reward if isinstance(reward, float) else float(np.asarray(reward).item())
+        return self._checked(obs, self.seen), reward, bool(terminated), bool(truncated), info or {}
 
-    def _checked(self, obs: Any) -> Any:
-        space = self.seen
-        if isinstance(space, spaces.Box):
-            obs = np.asarray(obs)
-            if obs.shape == space.shape:
-                return obs
-            if [n for n in obs.shape if n != 1] != [n for n in space.shape if n != 1]:
-                raise UsageError(f"{self.name} returned an observation of shape {obs.shape}, not its {space.shape}.")
-            return obs.reshape(space.shape)
-        if isinstance(space, spaces.Discrete):
-            obs = int(np.asarray(obs).item())
-            if not 0 <= obs - int(space.start) < space.n:
-                raise UsageError(f"{self.name} returned the observation {obs}, which is outside its {space}.")
-        return obs
+    def _checked(self, obs: Any, space: Any, where: str = "an observation") -> Any:
+        if isinstance(space, spaces.Dict):
+            if missing := [key for key in space.spaces if not isinstance(obs, Mapping) or key not in obs]:
+                raise UsageError(f"{self.name} returned {where} without the key {missing[0]!r} of its Dict space.")
+            return {key: self._checked(obs[key], part, f"{where}[{key!r}]") for key, part in space.spaces.items()}
+        if isinstance(space, spaces.Tuple):
+            if not isinstance(obs, tuple | list | np.ndarray) or len(obs) != len(space):
+                raise UsageError(f"{self.name} returned {where} without the {len(space)} parts of its Tuple space.")
+            return tuple(self._checked(obs[i], part, f"{where}[{i}]") for i, part in enumerate(space))
+        if space.shape is None:
+            return obs
+        array = np.asarray(obs)
+        if array.dtype.kind not in "biuf":
+            raise UsageError(f"{self.name} returned {where} that is not made of numbers: {obs!r:.60}.")
+        if array.shape != space.shape:
+            if [n for n in array.shape if n != 1] != [n for n in space.shape if n != 1]:
+                raise UsageError(f"{self.name} returned {where} of shape {array.shape}, not its {space.shape}.")
+            array = array.reshape(space.shape)
+        if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+            return array
+        array, counts = array.astype(np.int64), space.n if isinstance(space, spaces.Discrete) else space.nvec
+        if not ((array >= space.start) & (array - space.start < counts)).all():
+            raise UsageError(f"{self.name} returned {where} of {obs}, which is outside its {space}.")
+        return array if array.ndim else int(array)

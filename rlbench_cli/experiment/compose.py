@@ -1,12 +1,12 @@
 """From what the user typed to a checked config: defaults, presets, their file, then the command line."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from rlbench_cli.envs.names import family, find_spec
+from rlbench_cli.envs.names import family, find_spec, make_importable
 from rlbench_cli.envs.task import Task
 from rlbench_cli.errors import UsageError, suggest
 from rlbench_cli.experiment import overrides, yaml_files
@@ -15,7 +15,7 @@ from rlbench_cli.experiment.labels import default_label
 from rlbench_cli.experiment.validation import Tree, unknown_key, validate
 
 ENV_FILE_KEYS = {"id": "env", "kwargs": "env_kwargs", "wrappers": "wrappers", "max_episode_steps": "max_episode_steps"}
-_SHOWS_IMAGES: dict[str, bool] = {}
+_SHOWS_IMAGES: dict[str, tuple[bool, bool]] = {}
 
 
 @dataclass(frozen=True)
@@ -23,22 +23,44 @@ class Plan:
     config: RunConfig
     overrides: list[str]  # as typed
     label: str
+    config_file: Tree = field(default_factory=dict)  # what it held
+    config_dir: Path | None = None
+    tuning: bool = False
+
+    def changed(self, **keys: Any) -> "Plan":
+        """For keys that are neither hashed nor checked, at a fraction of the cost of composing."""
+        return replace(self, config=self.config.model_copy(update=keys))
+
+    def __str__(self) -> str:
+        return f"{self.label} on {self.config.env}, seed {self.config.seed}"
 
 
-def compose(words: Sequence[str], config_file: Path | None = None, config_dir: Path | None = None) -> Plan:
-    layers = [nest(key, value) for key, value in yaml_files.read(config_file).items()] if config_file else []
-    layers += [nest(*overrides.parse(word)) for word in words]
-    layers = [layer | {"algo": {"name": layer["algo"]}} if _names_algo(layer) else layer for layer in layers]
+def read_config(config_file: Path | Tree | None) -> Tree:
+    return yaml_files.read(config_file) if isinstance(config_file, Path) else config_file or {}
+
+
+def users_layers(words: Sequence[str], config_file: Tree) -> list[Tree]:
+    layers = [nest(key, value) for key, value in [*config_file.items(), *map(overrides.parse, words)]]
+    return [layer | {"algo": {"name": layer["algo"]}} if _names_algo(layer) else layer for layer in layers]
+
+
+def compose(words: Sequence[str], config_file: Path | Tree | None = None, config_dir: Path | None = None) -> Plan:
+    layers = users_layers(words, content := read_config(config_file))
     user: Tree = reduce(merge, layers, {})
+    if "checkpoint" in content and "agent" in user.get("algo", {}):
+        user = {"split_images": False} | user  # a run's config from format 1, when they were always flattened
+    if config_dir:
+        make_importable(config_dir)
 
     name, algos = user.get("algo", {}).get("name"), yaml_files.group_files("algo", config_dir)
     if name is None or user.get("env") is None:
         for key in user.keys() - RunConfig.model_fields.keys():
             raise UsageError(unknown_key(key, RunConfig, ""))
         raise UsageError("Choose an algorithm and an environment, for example: algo=ppo env=CartPole-v1")
-    name = user["algo"]["name"] = str(name).lower() if str(name).lower() in algos else str(name)
+    name = str(name).lower() if str(name).lower() in algos else str(name)
+    user["algo"] = user["algo"] | {"name": name}
     if any("agent" in layer.get("algo", {}) and layer["algo"].get("name", name) != name for layer in layers):
-        raise UsageError(f"{config_file} is another algorithm's whole config, so algo={name} cannot apply to it.")
+        raise UsageError(f"--config is another algorithm's whole config, so algo={name} cannot apply to it.")
     if name not in algos and "agent" not in user["algo"]:
         raise UsageError(f"Unknown algorithm {name}. {suggest(name, algos)}")
     algo = yaml_files.read_group("algo", name, config_dir) if name in algos else {}
@@ -46,15 +68,17 @@ def compose(words: Sequence[str], config_file: Path | None = None, config_dir: P
     env = environment(str(user.pop("env")), config_dir)
     preset = user["algo"].get("preset", algo.get("preset")) if name in algos else None
 
-    def resolve(images: bool) -> tuple[Tree, RunConfig]:
+    def resolve(images: bool, nested: bool) -> tuple[Tree, RunConfig]:
         presets = _presets(preset, env["env"], images, config_dir)
         tuned = reduce(merge, [yaml_files.run_defaults(), {"algo": algo}, *presets])
+        tuned = tuned | {"split_images": tuned["split_images"] and nested}
         return tuned, validate(reduce(merge, [env, user], tuned))
 
-    tuned, config = resolve(images=False)
-    if _shows_images(config.task):
-        tuned, config = resolve(images=True)
-    return Plan(config, list(words), config.label or default_label(config, tuned))
+    tuned, config = resolve(images=False, nested=False)
+    whole, nested = _shows_images(config.task)
+    if whole or (nested and user.get("split_images", True)):
+        tuned, config = resolve(images=True, nested=nested)
+    return Plan(config, list(words), config.label or default_label(config, tuned), content, config_dir)
 
 
 def merge(base: Tree, top: Tree) -> Tree:
@@ -83,13 +107,14 @@ def environment(name: str, config_dir: Path | None) -> Tree:
     return layer
 
 
-def _shows_images(task: Task) -> bool:
+def _shows_images(task: Task) -> tuple[bool, bool]:
+    """Whether the observation is one, and whether it is a Tuple or Dict with some."""
     # Making an environment only to look at its spaces is too slow for every config of a large sweep.
     if (key := repr(task)) not in _SHOWS_IMAGES:
-        unknown = family(task.spec) is None or task.wrappers
-        _SHOWS_IMAGES[key] = (
-            bool(task.observations.image) if unknown else task.is_atari or task.spec.name == "CarRacing"
-        )
+        if family(task.spec) is None or task.wrappers:
+            _SHOWS_IMAGES[key] = task.observations.image_space, task.observations.nests_images
+        else:
+            _SHOWS_IMAGES[key] = task.is_atari or task.spec.name == "CarRacing", False
     return _SHOWS_IMAGES[key]
 
 

@@ -14,6 +14,14 @@ from rlbench_cli.settings import AlgoSettings, Count, Section, Whole
 
 HASHED = {"env", "env_kwargs", "wrappers", "max_episode_steps", "algo", "steps", "init_from"}
 MAX_EVAL_EPISODES = 1_000_000
+_DUMPED: dict[str, str] = {}
+
+
+def _yaml(entry: dict[str, Any]) -> str:
+    """A large sweep's configs share most entries, and dumping each config whole would take longer than all else."""
+    if (key := repr(entry)) not in _DUMPED:
+        _DUMPED[key] = yaml.safe_dump(entry, sort_keys=True)
+    return _DUMPED[key]
 
 
 class EvalSettings(Section):
@@ -35,6 +43,7 @@ class RunConfig(Section):
     env_kwargs: dict[str, Any]
     wrappers: list[str | dict[str, dict[str, Any]]]
     max_episode_steps: Count | None
+    split_images: bool
     algo: SerializeAsAny[AlgoSettings]
     steps: Count
     seed: Whole
@@ -46,6 +55,7 @@ class RunConfig(Section):
     label: str | None
     eval: EvalSettings
     checkpoint: CheckpointSettings
+    logger: Literal["tensorboard"] | None
 
     @field_validator("device")
     @classmethod
@@ -61,12 +71,16 @@ class RunConfig(Section):
 
     @cached_property
     def task(self) -> Task:
-        return Task(self.env, self.env_kwargs, list(self.wrappers), self.max_episode_steps)
+        return Task(self.env, self.env_kwargs, list(self.wrappers), self.max_episode_steps, self.split_images)
 
     @cached_property
     def hash(self) -> str:
         """Of what decides the learning, so that seeds and devices of one experiment sit together."""
-        text = yaml.safe_dump(self.model_dump(include=HASHED), sort_keys=True)
+        tree = self.model_dump(include=HASHED | {"split_images"} if self.split_images else HASHED)
+        algo = "".join(
+            _yaml({"algo": {key: value}})[len("algo:\n") :] for key, value in sorted(tree.pop("algo").items())
+        )
+        text = "algo:\n" + algo + "".join(_yaml({key: value}) for key, value in sorted(tree.items()))
         return hashlib.sha256(text.encode()).hexdigest()[:10]
 
     @property

@@ -6,7 +6,7 @@ from typing import Any
 from rlbench_cli.experiment.config import RunConfig
 from rlbench_cli.experiment.validation import Tree
 
-IN_LABELS = ("algo.", "env_kwargs.", "wrappers", "max_episode_steps", "init_from")
+IN_LABELS = ("algo.", "env_kwargs.", "wrappers", "max_episode_steps", "init_from", "split_images")
 
 
 def default_label(config: RunConfig, tuned: Tree) -> str:

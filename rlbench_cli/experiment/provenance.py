@@ -10,10 +10,45 @@ from typing import Any
 
 import rlbench_cli
 from rlbench_cli.envs.names import family
+from rlbench_cli.experiment.compose import Plan
 from rlbench_cli.experiment.config import RunConfig
+from rlbench_cli.records.folder import Record
 
 PACKAGE = Path(rlbench_cli.__file__).parent
-LIBRARIES = ("torch", "numpy", "numba", "gymnasium", "mujoco", "box2d", "ale-py")
+LIBRARIES = (
+    "torch",
+    "numpy",
+    "numba",
+    "gymnasium",
+    "mujoco",
+    "box2d",
+    "ale-py",
+    "dm-control",
+    "pybullet",
+    "gymnasium-robotics",
+)
+
+
+def new_record(plan: Plan, device: str, threads: int) -> Record:
+    config = plan.config
+    return Record(
+        env=config.env,
+        algo=config.algo.name,
+        label=plan.label,
+        overrides=plan.overrides,
+        config_file=plan.config_file,
+        config_dir=str(plan.config_dir) if plan.config_dir else None,
+        tuning=plan.tuning,
+        config_hash=config.hash,
+        seed=config.seed,
+        budget=config.steps,
+        eval=config.eval.model_dump(),
+        device=device,
+        threads=threads,
+        hardware=hardware(device),
+        versions=versions(),
+        code=fingerprint(config),
+    )
 
 
 def fingerprint(config: RunConfig) -> str:

@@ -4,13 +4,13 @@ import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rlbench_cli.errors import UsageError
+from rlbench_cli.errors import UsageError, require
 from rlbench_cli.experiment import provenance, yaml_files
 from rlbench_cli.experiment.compose import Plan
 from rlbench_cli.experiment.signals import Stop
 from rlbench_cli.experiment.stored import find_weights
 from rlbench_cli.experiment.training import OnProgress, Training
-from rlbench_cli.records.files import write_text
+from rlbench_cli.records.files import write_text, writing
 from rlbench_cli.records.folder import Record
 
 log = logging.getLogger(__name__)
@@ -37,6 +37,8 @@ def check(plan: Plan, if_stored: IfStored) -> Record | None:
         )
     if config.init_from and not stored:
         find_weights(Path(config.init_from))
+    if config.logger:
+        require("tensorboard", "tensorboard", purpose="logger=tensorboard")
     return stored
 
 
@@ -44,6 +46,19 @@ def is_done(plan: Plan, stored: Record | None) -> bool:
     """Whether there is nothing to train, evaluate or relabel."""
     wanted = ("finished", plan.label, plan.config.eval.model_dump())
     return stored is not None and (stored.status, stored.label, stored.eval) == wanted
+
+
+def record_failure(plan: Plan, error: str) -> None:
+    """For a run that could not say so itself: reports must count it."""
+    config, folder = plan.config, plan.config.folder
+    with folder.locked():
+        record = folder.read() or provenance.new_record(plan, "cpu", config.threads or 1)
+        if record.status != "finished":
+            record.status, record.error = "failed", error
+            with writing(folder.path):
+                folder.path.mkdir(exist_ok=True)
+            write_text(folder.config, yaml_files.dump(config.model_dump()))
+            folder.write(record)
 
 
 def run(plan: Plan, if_stored: IfStored, stop: Stop, on_progress: OnProgress = lambda record: None) -> Record:

@@ -64,7 +64,8 @@ def solve(words: Sequence[str], config_dir: Path | None = None) -> Solution:
             raise UsageError(f"This {task.id} does not have the observations and actions that the run learnt on.")
         seen, actions = table.observation_of.tolist(), np.eye(q.shape[1])
         greedy = config.eval.deterministic
-        rows = [actions[agent.policy(obs)] if greedy else agent.policy.probabilities(obs) for obs in seen]
+        policy: Any = agent.policy
+        rows = [actions[policy(obs)] if greedy else policy.probabilities(obs) for obs in seen]
         solution.run_policy = np.array(rows)
         solution.run_values = mdp.policy_values(table, solution.run_policy, gamma)
     return solution

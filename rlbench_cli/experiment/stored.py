@@ -2,11 +2,15 @@
 
 import logging
 import sys
+from collections.abc import Callable
 from pathlib import Path
+
+import gymnasium as gym
 
 from rlbench_cli.agents.base import Agent, Job
 from rlbench_cli.engine.options import resolve_device
 from rlbench_cli.envs.ledger import Ledger
+from rlbench_cli.envs.names import make_importable
 from rlbench_cli.envs.task import Task
 from rlbench_cli.errors import UsageError
 from rlbench_cli.experiment import yaml_files
@@ -24,23 +28,31 @@ log = logging.getLogger(__name__)
 WEIGHTS_DEPEND_ON = ("activation", "normalize_obs", "v_min", "v_max")  # beyond what their shapes give away
 
 
+class UnfitError(UsageError):
+    """The algorithm cannot take the environment's spaces."""
+
+
+def obstacle(agent: str, task: Task) -> str | None:
+    return getattr(agent_class(agent), "obstacle", lambda task: None)(task)
+
+
+def fitting_algos(task: Task, config_dir: Path | None = None) -> list[str]:
+    names = yaml_files.group_files("algo", config_dir)
+    return [name for name in names if not obstacle(yaml_files.read_group("algo", name, config_dir)["agent"], task)]
+
+
 def check_fit(config: RunConfig) -> None:
     """Refuse an environment that the algorithm cannot take, naming those that can."""
     task = config.task
     _ = task.observations, task.actions
-
-    def obstacle(agent: str) -> str | None:
-        return getattr(agent_class(agent), "obstacle", lambda task: None)(task)
-
-    if reason := obstacle(config.algo.agent):
-        algos = {name: yaml_files.read_group("algo", name) for name in yaml_files.group_files("algo")}
-        fitting = ", ".join(name for name, algo in algos.items() if not obstacle(algo["agent"]))
-        raise UsageError(f"{config.algo.name} {reason}, so it cannot learn {config.env}. These can: {fitting}.")
+    if reason := obstacle(config.algo.agent, task):
+        fitting = ", ".join(fitting_algos(task))
+        raise UnfitError(f"{config.algo.name} {reason}, so it cannot learn {config.env}. These can: {fitting}.")
 
 
 def device_for(config: RunConfig) -> str:
     if not getattr(agent_class(config.algo.agent), "cpu_only", False):
-        return resolve_device(config.device, has_cnn=config.task.observations.image is not None)
+        return resolve_device(config.device, has_cnn=bool(config.task.observations.images))
     if config.device.startswith("cuda"):
         raise UsageError(f"{config.algo.name} runs on the CPU alone. Use device=cpu.")
     return "cpu"
@@ -50,7 +62,7 @@ def build_agent(config: RunConfig, job: Job) -> Agent:
     check_fit(config)
     agent = agent_class(config.algo.agent)
     if "torch" in sys.modules:  # a second thread slows dense networks down, and rounds differently
-        sys.modules["torch"].set_num_threads(job.threads if job.task.observations.image else 1)
+        sys.modules["torch"].set_num_threads(job.threads if job.task.observations.images else 1)
     return agent(config.algo, job)
 
 
@@ -70,6 +82,8 @@ def load_agent(path: Path) -> tuple[RunConfig, Agent]:
     """With its weights and normaliser, ready to play."""
     folder, weights = find_weights(path)
     record = folder.read()  # refuses a newer format
+    if record and record.config_dir:
+        make_importable(Path(record.config_dir))
     config = compose([], folder.config).config  # defaults fill in any key that is newer than the run
     ledger = Ledger(1)  # no budget, so no replay
     job = Job(config.task, Streams(config.seed), ledger, threads=record.threads if record else 1)
@@ -79,8 +93,10 @@ def load_agent(path: Path) -> tuple[RunConfig, Agent]:
     return config, agent
 
 
-def final_evaluation(agent: Agent, config: RunConfig, task: Task, episodes: int) -> Evaluation:
-    result = evaluate(agent.policy, task, config.eval, Streams(config.seed).child("final evaluation"), episodes)
+def final_evaluation(
+    agent: Agent, config: RunConfig, task: Task, episodes: int, make: Callable[[Task], gym.Env] = Task.make
+) -> Evaluation:
+    result = evaluate(agent.policy, task, config.eval, Streams(config.seed).child("final evaluation"), episodes, make)
     if result.cut_short and config.eval.max_steps is None:
         cap = f"{max(result.lengths):,}"
         log.warning("%d evaluation episode(s) were cut at %s steps; eval.max_steps sets that.", result.cut_short, cap)
@@ -99,11 +115,13 @@ def load_initial_weights(config: RunConfig, agent: Agent) -> None:
         raise UsageError(f"init_from: {error}") from None
 
 
-def play(path: Path, episodes: int | None = None, env: str | None = None) -> Evaluation:
+def play(
+    path: Path, episodes: int | None = None, env: str | None = None, make: Callable[[Task], gym.Env] = Task.make
+) -> Evaluation:
     """By default, the evaluation that the run ended with. `env` is a variant with the same spaces."""
     config, agent = load_agent(path)
     variant = {"env_kwargs": {}, **environment(env, None)} if env else {}
     task = validate(config.model_dump() | variant).task
     if not task.has_spaces_of(config.task):
         raise UsageError(f"{env} does not have the observations and actions of {config.env}.")
-    return final_evaluation(agent, config, task, episodes or config.eval.episodes)
+    return final_evaluation(agent, config, task, episodes or config.eval.episodes, make)

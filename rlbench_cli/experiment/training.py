@@ -12,6 +12,7 @@ from rlbench_cli.engine.options import Engine
 from rlbench_cli.envs.ledger import Ledger
 from rlbench_cli.errors import InterruptedRunError, NotFiniteError, RlbError, RunError
 from rlbench_cli.experiment import provenance, yaml_files
+from rlbench_cli.experiment.board import BoardTables
 from rlbench_cli.experiment.compose import Plan
 from rlbench_cli.experiment.evaluate import evaluate, longest_episode
 from rlbench_cli.experiment.saving import Saver, model_of
@@ -49,7 +50,8 @@ class Every:
 class Training:
     def __init__(self, plan: Plan, stop: Stop, on_progress: OnProgress) -> None:
         self.plan, self.config, self.stop, self.on_progress = plan, plan.config, stop, on_progress
-        self.folder, self.tables = plan.config.folder, Tables(plan.config.folder.path)
+        self.folder = plan.config.folder
+        self.tables = (BoardTables if self.config.logger else Tables)(self.folder.path)
         self.ledger = Ledger(self.config.steps, self._seconds)
         self.engine = Engine(device_for(self.config), self.config.compile)
         threads = self.config.threads or provenance.available_cores()
@@ -59,6 +61,7 @@ class Training:
     def __enter__(self) -> Self:
         with self.job.cleanup as cleanup:
             cleanup.enter_context(self.job.streams.as_globals())
+            cleanup.callback(self.tables.close)
             self.agent = build_agent(self.config, self.job)
             self.saver = Saver(self.folder, self.agent, self.ledger, self.tables)
             if self.config.init_from and not self.folder.checkpoint.exists():
@@ -116,24 +119,8 @@ class Training:
         elif config.init_from:
             load_initial_weights(self.config, self.agent)  # --again may have just moved a checkpoint aside
 
-        made_with = {
-            "device": self.engine.device,
-            "threads": self.job.threads,
-            "code": provenance.fingerprint(config),
-        }
-        record = stored or Record(
-            env=config.env,
-            algo=config.algo.name,
-            label=self.plan.label,
-            overrides=self.plan.overrides,
-            config_hash=config.hash,
-            seed=config.seed,
-            budget=config.steps,
-            eval=config.eval.model_dump(),
-            hardware=provenance.hardware(self.engine.device),
-            versions=provenance.versions(),
-            **made_with,  # type: ignore[arg-type]
-        )
+        fresh = provenance.new_record(self.plan, self.engine.device, self.job.threads)
+        record, made_with = stored or fresh, {"device": fresh.device, "threads": fresh.threads, "code": fresh.code}
         record.status, record.error, record.label = "running", None, self.plan.label
         if stored or resuming:
             restarted = self.ledger.restarted
@@ -145,7 +132,7 @@ class Training:
             self.folder.path.mkdir(exist_ok=True)
         write_text(self.folder.config, yaml_files.dump(config.model_dump()))
         self.folder.write(record)
-        self.tables.rewind()
+        self.tables.rewind(self.ledger.steps)
         self.tables.flush()
         self.earlier_compile_seconds = record.compile_seconds
         self.started = time.perf_counter() - float(self.saver.seconds)
@@ -214,3 +201,4 @@ class Training:
         result = final_evaluation(self.agent, self.config, self.config.task, self.config.eval.episodes)
         self.tables.set_final_evaluation(record.steps, result.returns, result.lengths)
         record.eval_score, record.eval = result.mean, self.config.eval.model_dump()
+        record.success_rate = result.success_rate

@@ -46,8 +46,10 @@ def check_section(model: type[Model], tree: Tree, prefix: str) -> Model:
 
 
 def unknown_key(key: str, section: type[BaseModel], path: str) -> str:
-    if key == "seeds":
+    if key == "seeds" and not path:
         return "seeds=N belongs to rlb sweep. One run takes seed=N."
+    if key in ("suite", "launcher") and not path:
+        return f"{key}= belongs to rlb sweep."
     hint = suggest(key, section.model_fields).replace("mean ", f"mean {path}")
     if not path and "mean" not in hint:
         hint = f"If it is the algorithm's, write algo.{key}. rlb config shows every key."

@@ -25,6 +25,13 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+def _integer(loader: _Loader, node: yaml.ScalarNode) -> int | str:
+    return node.value if ":" in node.value else loader.construct_yaml_int(node)  # YAML 1.1 reads 2:00:00 as 7200
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _integer)
+
+
 class _Dumper(yaml.SafeDumper):
     pass
 

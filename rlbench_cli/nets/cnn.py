@@ -1,7 +1,7 @@
 """The convolutional network of Mnih et al. (2015), from bytes to 512 features."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,16 +19,23 @@ ROWS_AT_ONCE = 256
 
 
 class CNN(Flat):
-    """Channels-last throughout, and in bfloat16 where the hardware has it. The parameters stay float32."""
+    """One for each image, their features followed by the row's other `numbers`.
 
-    def __init__(self, image: tuple[int, int, int], rng: np.random.Generator, engine: Engine) -> None:
-        self.image, self.engine = image, engine
-        generator, (channels, height, width) = torch.Generator().manual_seed(int(rng.integers(2**63))), image
+    Channels-last throughout, and in bfloat16 where the hardware has it. The parameters stay float32.
+    """
+
+    def __init__(
+        self, images: Sequence[tuple[int, int, int]], numbers: int, rng: np.random.Generator, engine: Engine
+    ) -> None:
+        self.images, self.numbers, self.engine = images, numbers, engine
+        self.size = FEATURES * len(images) + numbers
+        generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
         shapes: list[tuple[int, ...]] = []
-        for filters, size, stride in CONVOLUTIONS:
-            shapes.append((filters, size, size, channels))
-            channels, height, width = filters, (height - size) // stride + 1, (width - size) // stride + 1
-        shapes.append((FEATURES, height * width * channels))
+        for channels, height, width in images:
+            for filters, size, stride in CONVOLUTIONS:
+                shapes.append((filters, size, size, channels))
+                channels, height, width = filters, (height - size) // stride + 1, (width - size) // stride + 1
+            shapes.append((FEATURES, height * width * channels))
         weights = [torch.nn.init.orthogonal_(torch.empty(shape), math.sqrt(2), generator) for shape in shapes]
         super().__init__([part for weight in weights for part in (weight, torch.zeros(len(weight)))], engine.device)
         self.dtype = torch.bfloat16 if engine.has_bfloat16() else torch.float32
@@ -36,8 +43,23 @@ class CNN(Flat):
         self._programs: dict[int, Program] = {}
 
     def forward(self, weights: list[Tensor], *inputs: Tensor) -> Any:
+        if len(self.images) == 1 and not self.numbers:
+            return self.see(weights, inputs)
+        *pixels, rest = inputs[0].split([*map(math.prod, self.images), 4 * self.numbers], 1)
+        numbers = [rest.flatten().clone().view(torch.float32).view(-1, self.numbers)] if self.numbers else []
+        return torch.cat([self.see(weights, pixels), *numbers], 1)
+
+    def see(self, weights: list[Tensor], pixels: Sequence[Tensor]) -> Tensor:
+        each = len(weights) // len(self.images)
+        features = [
+            self._tower(weights[each * i : each * (i + 1)], pixels[i].reshape(-1, *image))
+            for i, image in enumerate(self.images)
+        ]
+        return torch.cat(features, 1) if features[1:] else features[0]
+
+    def _tower(self, weights: list[Tensor], pixels: Tensor) -> Tensor:
         weights = [weight.to(self.dtype) for weight in weights]
-        x = inputs[0].view(-1, *self.image).contiguous(memory_format=torch.channels_last).to(self.dtype) / 255
+        x = pixels.contiguous(memory_format=torch.channels_last).to(self.dtype) / 255
         for layer, (_, _, stride) in enumerate(CONVOLUTIONS):
             x = functional.conv2d(x, weights[2 * layer].permute(0, 3, 1, 2), weights[2 * layer + 1], stride).relu()
         return functional.linear(x.permute(0, 2, 3, 1).flatten(1), *weights[-2:]).relu().float()

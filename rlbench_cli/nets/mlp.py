@@ -13,6 +13,8 @@ from torch import Tensor
 
 from rlbench_cli.ops import dense
 
+WIDE = 128
+
 
 class Flat(ABC):
     def __init__(self, parts: list[Tensor], device: str) -> None:
@@ -33,11 +35,23 @@ class Flat(ABC):
         return twin
 
 
+class Scalar(Flat):
+    """One number to learn."""
+
+    def __init__(self, value: float, device: str) -> None:
+        super().__init__([torch.tensor(value)], device)
+
+    def forward(self, weights: list[Tensor], *inputs: Tensor) -> Any:
+        return weights[0]
+
+
 class MLP(Flat):
     """Orthogonal weights (gain √2, and `head_gain` for the last layer) and zero biases.
 
     `extra` values are appended as one more parameter, for a subclass to use.
     """
+
+    bfloat16 = False  # whether a loss multiplies by the wide layers' weights at that precision
 
     def __init__(
         self,
@@ -62,7 +76,11 @@ class MLP(Flat):
     def forward(self, weights: list[Tensor], *inputs: Tensor) -> Any:
         (x,), layers = inputs, len(self.sizes) - 1
         for layer in range(layers):
-            x = torch.addmm(weights[2 * layer + 1], x, weights[2 * layer])
+            matrix, bias = weights[2 * layer : 2 * layer + 2]
+            if self.bfloat16 and min(matrix.shape) >= WIDE:
+                x = (x.bfloat16() @ matrix.bfloat16()).float() + bias
+            else:
+                x = torch.addmm(bias, x, matrix)
             if layer < layers - 1:
                 x = x.relu() if self.relu else x.tanh()
         return x

@@ -49,6 +49,10 @@ class PolicyNetwork(MLP):
         outputs = super().forward(weights, obs)
         return outputs if self.actions.discrete else torch.cat([outputs, weights[-1].expand_as(outputs)], 1)
 
+    def scores(self, features: Tensor) -> Tensor:
+        """For export: logits, or the mean action."""
+        return super().forward(self.unflatten(self.flat), features)
+
     def parameters(self, obs: np.ndarray) -> np.ndarray:
         """`outputs` at today's weights, without torch."""
         outputs = self.predict(obs)

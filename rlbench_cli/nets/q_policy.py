@@ -3,6 +3,8 @@
 from typing import Any
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from rlbench_cli.envs.task import Task
 from rlbench_cli.nets.acting import act_once, encode_one
@@ -30,6 +32,12 @@ class QPolicy:
     def __call__(self, observation: Any, rng: np.random.Generator | None = None) -> Any:
         features = self.senses.reader()(encode_one(self.task, observation))
         return act_once(self.task, self.actor(), features, self.noise(rng, self.epsilon, 1) if rng else None)
+
+    def scores(self, features: Tensor) -> Tensor:
+        """For export: Q, without the noise."""
+        network = self.network
+        outputs = network.forward(network.unflatten(network.flat), features, torch.zeros(network.noise_size))
+        return outputs.softmax(2) @ torch.from_numpy(self.atoms) if network.atoms > 1 else outputs[:, :, 0]
 
     def probabilities(self, observation: Any) -> np.ndarray:
         actions = self.network.actions

@@ -7,15 +7,15 @@ import numpy as np
 from torch import Tensor
 
 from rlbench_cli.engine.options import Engine
-from rlbench_cli.envs.spaces import Observations
-from rlbench_cli.nets.cnn import CNN, FEATURES
+from rlbench_cli.envs.observations import Observations
+from rlbench_cli.nets.cnn import CNN
 from rlbench_cli.ops.normalize import ObservationNormalizer
 
 
 class Senses:
     def __init__(self, observations: Observations, normalize: bool, rng: np.random.Generator, engine: Engine) -> None:
-        self.cnn = CNN(observations.image, rng, engine) if observations.image else None
-        self.size = FEATURES if self.cnn else observations.size
+        self.cnn = CNN(observations.images, observations.numbers, rng, engine) if observations.images else None
+        self.size = self.cnn.size if self.cnn else observations.size
         self.normalizer = ObservationNormalizer(self.size, normalize and not self.cnn)
         self.networks = {"cnn": self.cnn} if self.cnn else {}  # for a learner to train
         self.state = {"normalizer": self.normalizer.state} | {name: net.flat for name, net in self.networks.items()}

@@ -1,10 +1,12 @@
 """A run's folder: where it is, who may write it, and its summary, `run.json`."""
 
+import gzip
 import itertools
 import json
 import re
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
@@ -12,7 +14,8 @@ from typing import Any, Literal
 from rlbench_cli.errors import RunError, UsageError
 from rlbench_cli.records.files import write_text, writing
 
-FORMAT = 1
+FORMAT = 2
+NEW_IN_FORMAT_2 = {"config_file": None, "config_dir": None, "success_rate": None}
 REPLACED = "replaced"  # beside the seeds' folders: the runs that --again moved aside
 
 
@@ -29,6 +32,8 @@ class Record:
     algo: str
     label: str
     overrides: list[str]
+    config_file: dict[str, Any] | None  # what --config held; None if the run is older than this field
+    config_dir: str | None
     tuning: bool = False
     config_hash: str
     seed: int
@@ -40,6 +45,7 @@ class Record:
     compile_seconds: float = 0.0
     train_score: float | None = None
     eval_score: float | None = None
+    success_rate: float | None = None
     eval: dict[str, Any]
     device: str
     threads: int
@@ -60,12 +66,30 @@ class RunFolder:
         return cls(Path(out).expanduser() / env / f"{algo}-{config_hash}" / f"seed-{seed}")
 
     @property
+    def out(self) -> Path:
+        return self.path.parents[2]
+
+    @property
+    def name(self) -> str:
+        """Below `out`."""
+        return "/".join(self.path.parts[-3:])
+
+    @property
     def config(self) -> Path:
         return self.path / "config.yaml"
 
     @property
     def checkpoint(self) -> Path:
         return self.path / "checkpoint.npz"
+
+    @property
+    def episodes(self) -> Path:
+        """Compressed in a copy made by `copy_record`."""
+        return packed if (packed := self.path / "episodes.csv.gz").exists() else self.path / "episodes.csv"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "log.txt"
 
     @property
     def policies(self) -> Path:
@@ -81,6 +105,8 @@ class RunFolder:
             stored = json.loads(path.read_bytes())
             if stored["format"] > FORMAT:
                 raise UsageError(f"{path} has format {stored['format']}, and needs a newer rlb than this one.")
+            if stored["format"] == 1:
+                stored |= NEW_IN_FORMAT_2 | {"format": 2}
             return Record(**{key.name: stored[key.name] for key in fields(Record)})
         except (FileNotFoundError, NotADirectoryError):
             return None
@@ -88,14 +114,40 @@ class RunFolder:
             raise RunError(f"{path} is damaged ({error!r}). Restore it, or train with --again.") from None
 
     def write(self, record: Record) -> None:
-        write_text(self.path / "run.json", json.dumps(asdict(record), indent=2, ensure_ascii=False) + "\n")
+        text = json.dumps(asdict(record), indent=2, ensure_ascii=False, default=str)
+        write_text(self.path / "run.json", text + "\n")
+
+    def copy_record(self, target: "RunFolder", episodes: bool = True) -> None:
+        """What reports read, small enough to commit: no weights or diagnostics, and the episodes compressed."""
+        with writing(target.path):
+            target.path.mkdir(parents=True, exist_ok=True)
+            if episodes and self.episodes.exists():
+                data = self.episodes.read_bytes()
+                packed = data if self.episodes.suffix == ".gz" else gzip.compress(data, mtime=0)
+                (target.path / "episodes.csv.gz").write_bytes(packed)
+            for name in ("config.yaml", "evals.csv", "run.json"):
+                shutil.copyfile(self.path / name, target.path / name)
+
+    @property
+    def _lock(self) -> Path:
+        return self.path.with_name(f".{self.path.name}.lock")
+
+    def is_locked(self) -> bool:
+        try:
+            with self.locked(patience=0) if self._lock.exists() else nullcontext():
+                return False
+        except RunError as error:  # someone who may not write the folder cannot tell
+            return isinstance(error, BusyError)
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        """The system drops the lock when its process dies, so kill -9 leaves none behind."""
+    def locked(self, patience: float = 0.2) -> Iterator[None]:
+        """The system drops the lock when its process dies, so kill -9 leaves none behind.
+
+        The wait is for another process that is only looking.
+        """
         from filelock import FileLock, Timeout
 
-        lock = FileLock(self.path.with_name(f".{self.path.name}.lock"), blocking=False)
+        lock = FileLock(self._lock, timeout=patience)
         with writing(self.path):
             self.path.parent.mkdir(parents=True, exist_ok=True)
             try:

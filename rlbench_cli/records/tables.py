@@ -61,8 +61,11 @@ class Tables:
             self.sizes[name] += len(data)
             self._unwritten[name] = []
 
-    def rewind(self) -> None:
-        """Drop the rows written after the restored checkpoint, or all of them if there was none."""
+    def close(self) -> None:
+        """For a subclass that holds something open."""
+
+    def rewind(self, step: int) -> None:
+        """Drop the rows written after the restored checkpoint's step, or all of them if there was none."""
         for name, path in self.paths.items():
             with writing(path), path.open("ab") as file:
                 file.truncate(self.sizes[name])

@@ -1,0 +1,16 @@
+# What SAC and TD3 share.
+lr: 1e-3
+lr_schedule: constant
+gamma: 0.99
+hidden: [256, 256]
+max_grad_norm: null
+adam_eps: 1e-8
+normalize_obs: true
+num_envs: 1
+buffer_size: 1_000_000
+learning_starts: 1000  # uniform actions until then. This and train_every are in agent steps
+train_every: 1
+updates_per_train: 1
+minibatch_size: 256
+n_step: 1
+tau: 0.005  # the share of the way that a target network moves

@@ -1,0 +1,10 @@
+# What SAC and TD3 share.
+any:
+  steps: 300_000
+classic_control:
+  steps: 50_000
+  algo: {hidden: [64, 64], minibatch_size: 128, lr: 2e-3, tau: 0.02, gamma: 0.98}
+  tasks:
+    Pendulum: {steps: 20_000}
+mujoco:
+  algo: {learning_starts: 5000}

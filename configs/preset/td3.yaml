@@ -1,0 +1,1 @@
+defaults: [_continuous, _self_]

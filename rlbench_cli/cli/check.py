@@ -1,0 +1,121 @@
+import logging
+import math
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rlbench_cli.cli.options import ConfigDir, Metric, MetricOption, Timeout
+from rlbench_cli.errors import UsageError
+
+if TYPE_CHECKING:
+    from rlbench_cli.experiment.check import Retraining
+    from rlbench_cli.report.cells import Cell
+    from rlbench_cli.report.gate import Finding, Margin
+
+log = logging.getLogger(__name__)
+
+FIRST_SEEDS, MOST_SEEDS = 5, 20
+EXIT_CODES = {"pass": 0, "regression": 1, "inconclusive": 3}
+
+
+def check(
+    baseline: Annotated[Path, typer.Argument(help="A folder of runs, or a score file.")],
+    candidate: Annotated[Path | None, typer.Argument(show_default="the baseline's experiments, trained afresh")] = None,
+    metric: MetricOption = Metric.eval,
+    margin: Annotated[str, typer.Option(help="The drop to allow: N% of the way to random play, or points.")] = "20%",
+    seeds: Annotated[int | None, typer.Option(min=2, max=1000, help="To train at first.", show_default="5")] = None,
+    max_seeds: Annotated[int, typer.Option(min=2, max=1000, help="For a cell that stays inconclusive.")] = MOST_SEEDS,
+    markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write it for a pull request.")] = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None,
+    update: Annotated[bool, typer.Option("--update", help="Record the candidate as the new baseline.")] = False,
+    keep: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the fresh runs in a new folder here.")] = None,
+    config_dir: ConfigDir = None,
+    timeout: Timeout = None,
+) -> None:
+    """Gate on returns: exit 0 for a pass, 1 for a regression, 3 if inconclusive."""
+    from rlbench_cli.report.baseline import check_target, record_baseline
+    from rlbench_cli.report.cells import gather
+    from rlbench_cli.report.gate import Gate, looks
+    from rlbench_cli.report.sources import read_paths
+
+    allowed = _margin(margin)
+    for path in filter(None, (markdown, junit)):
+        _write(path, "")  # now, so that neither a bad path nor an old verdict outlives the training
+    if update:
+        check_target(baseline)
+        if candidate:
+            replaced = record_baseline(results := read_paths([candidate]), baseline)
+        else:
+            with _retraining(gather(read_paths([baseline]), metric.value), keep, config_dir, timeout) as retraining:
+                replaced = record_baseline(results := retraining.new_baseline(seeds), baseline)
+        log.info("Recorded %d run(s) in %s. %d earlier one(s) moved to replaced/.", len(results), baseline, replaced)
+        return
+
+    cells = gather(read_paths([baseline]), metric.value)
+    if candidate:
+        findings = Gate(cells, metric.value, allowed).compare(gather(read_paths([candidate]), metric.value))
+    else:
+        counts = looks(seeds or min(FIRST_SEEDS, max_seeds), max_seeds)
+        gate = Gate(cells, metric.value, allowed, len(counts))
+        with _retraining(cells, keep, config_dir, timeout) as retraining:
+            findings = retraining.findings(gate, metric.value, counts)
+    _announce(findings, metric.value, allowed, markdown, junit)
+    raise typer.Exit(EXIT_CODES[str(max(finding.verdict for finding in findings))])
+
+
+@contextmanager
+def _retraining(
+    cells: "list[Cell]", keep: Path | None, config_dir: Path | None, timeout: float | None
+) -> "Iterator[Retraining]":
+    from rlbench_cli.cli.sweep_view import sweep_view
+    from rlbench_cli.experiment.check import Retraining
+    from rlbench_cli.records.files import writing
+
+    with tempfile.TemporaryDirectory(prefix="rlb-check-") as out, sweep_view() as show:
+        if keep:
+            with writing(keep):
+                keep.mkdir(parents=True, exist_ok=True)
+                out = tempfile.mkdtemp(prefix="check-", dir=keep)
+            log.info("The fresh runs go to %s.", out)
+        yield Retraining(cells, Path(out), config_dir, show, timeout)
+
+
+def _announce(
+    findings: "list[Finding]", metric: str, margin: "Margin", markdown: Path | None, junit: Path | None
+) -> None:
+    from rich.console import Console
+
+    from rlbench_cli.report import gate_formats, text_formats
+
+    table, headline = gate_formats.grid(findings, metric, margin), gate_formats.headline(findings)
+    remarks = gate_formats.remarks(findings)
+    text_formats.terminal([table], Console())
+    print("", *remarks, headline, sep="\n")
+    if markdown:
+        notes = "".join(f"- {text_formats.markdown_text(remark)}\n" for remark in remarks)
+        _write(markdown, f"### rlb check: {headline}\n\n{notes}{chr(10) * bool(notes)}{text_formats.markdown([table])}")
+    if junit:
+        _write(junit, gate_formats.junit(findings))
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, "utf-8")
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _margin(text: str) -> "Margin":
+    from rlbench_cli.report.gate import Margin
+
+    try:
+        if 0 <= (size := float(text.removesuffix("%"))) < math.inf:
+            return Margin(share=size / 100) if text.endswith("%") else Margin(points=size)
+    except ValueError:
+        pass
+    raise UsageError(f"--margin {text} should be a share such as 10%, or points such as 25.")

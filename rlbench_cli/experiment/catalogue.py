@@ -1,0 +1,50 @@
+"""The environments that are installed, and the algorithms that can take each."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from rlbench_cli.envs import extras
+from rlbench_cli.envs.names import family, make_importable, working_specs
+from rlbench_cli.envs.task import Task
+from rlbench_cli.errors import UsageError
+from rlbench_cli.experiment import yaml_files
+from rlbench_cli.experiment.compose import compose
+from rlbench_cli.experiment.stored import fitting_algos
+
+# Making an environment is slow, and within these families all have the same kinds of spaces.
+ALIKE = ("atari", "mujoco", "pybullet", "dm_control", "robotics")
+
+
+@dataclass
+class Entry:
+    name: str
+    family: str
+    algos: list[str]
+    problem: str = ""
+
+
+def catalogue(config_dir: Path | None) -> list[Entry]:
+    extras.load_installed()
+    if config_dir:
+        make_importable(config_dir)
+    entries = []
+    for name in yaml_files.group_files("env", config_dir):
+        try:
+            task = compose(["algo=random", f"env={name}"], None, config_dir).config.task
+            entries.append(Entry(name, family(task.spec) or "other", fitting_algos(task, config_dir)))
+        except UsageError as error:
+            entries.append(Entry(name, "other", [], str(error)))
+
+    fits: dict[str, list[str]] = {}
+    for spec in working_specs():
+        kind = family(spec)
+        if (
+            kind
+            and not re.search("compatibility-env|Locomotion|CmuHumanoid|Rodent|Manipulat.*_vision|_vision-", spec.id)
+            and (kind != "atari" or spec.kwargs["frameskip"] in (1, 4))
+        ):
+            if (key := kind if kind in ALIKE else spec.id) not in fits:
+                fits[key] = fitting_algos(Task(spec.id), config_dir)
+            entries.append(Entry(spec.id, kind, fits[key]))
+    return entries

@@ -1,0 +1,158 @@
+"""A summary laid out as tables of text, which every format for people then draws in its own way."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from rlbench_cli.report import reference
+from rlbench_cli.report.cells import Cell, short
+from rlbench_cli.report.comparison import TIED
+from rlbench_cli.report.result import METRICS
+from rlbench_cli.report.statistics import Estimate, Interval
+from rlbench_cli.report.summary import Summary
+
+
+class Entry(NamedTuple):
+    text: str = ""
+    note: str = ""  # in parentheses after it
+    mark: str = ""
+    value: float | None = None  # to sort by
+
+    def __str__(self) -> str:
+        return f"{self.text} ({self.note})" if self.note else self.text
+
+
+@dataclass
+class Grid:
+    header: list[Entry]
+    rows: list[list[Entry]]
+    caption: str  # {best} and {tied} stand for how a format shows those marks
+
+    def explained(self, best: str, tied: str) -> str:
+        return self.caption.replace("{best}", best).replace("{tied}", tied)
+
+    def split(self, fits: Callable[["Grid"], bool]) -> Iterator["Grid"]:
+        """Into tables of fewer columns, each with the first one and without its empty rows."""
+
+        def part(start: int, end: int) -> Grid:
+            rows = [[row[0], *row[start:end]] for row in self.rows if any(entry.text for entry in row[start:end])]
+            return replace(self, header=[self.header[0], *self.header[start:end]], rows=rows)
+
+        start = 1
+        for end in range(2, len(self.header) + 1):
+            if end == len(self.header) or not fits(part(start, end + 1)):
+                yield part(start, end)
+                start = end
+
+
+def decimals(*scores: float | None) -> int:
+    """Enough for four significant digits of the largest."""
+    largest = max((abs(score) for score in scores if score), default=1)
+    return min(max(3 - math.floor(math.log10(largest)), 0), 6 if largest < 0.1 else 3)
+
+
+def with_interval(estimate: Estimate, digits: int) -> str:
+    mean, _, _, high = estimate
+    return "–" if mean is None else f"{mean:,.{digits}f}" + ("" if high is None else f" ± {high - mean:,.{digits}f}")
+
+
+def grids(summary: Summary) -> list[Grid]:
+    optional = [_across(summary) if summary.aggregates else None, _reaching(summary) if summary.reaches else None]
+    return [_scores(summary), *filter(None, optional)]
+
+
+def _matrix(summary: Summary, heads: dict[str, Entry], entries: dict[tuple[str, str], Entry], caption: str) -> Grid:
+    ours = sorted({cell.row for cell in summary.cells} & {row for _, row in entries})
+    names = dict.fromkeys([*ours, *(row for _, row in entries)])
+    table = [[Entry("env" if summary.request.transpose else "algo"), *heads.values()]]
+    table += [[Entry(name), *(entries.get((env, name), Entry()) for env in heads)] for name in names]
+    header, *rows = map(list, zip(*table, strict=True)) if summary.request.transpose else table
+    return Grid(header, rows, caption)
+
+
+def _scores(summary: Summary) -> Grid:
+    request, columns = summary.request, dict[str, list[Cell]]()
+    for cell in summary.cells:
+        columns.setdefault(cell.env, []).append(cell)
+    heads, entries = {}, {}
+    for env, column in columns.items():
+        budgets = {request.at or cell.steps for cell in column}
+        common = len(budgets) == 1
+        heads[env] = Entry(env, f"{short(*budgets)} steps" if common and None not in budgets else "")
+        digits = decimals(*(cell.estimate.mean for cell in column))
+        for cell in column:
+            mean, text = cell.estimate.mean, with_interval(cell.estimate, digits)
+            notes = str(len(cell.scores)), "" if common or not cell.steps else short(cell.steps), cell.missing_text
+            entries[env, cell.row] = Entry(
+                text, "; ".join(filter(None, notes)), summary.marks.get((env, cell.row), ""), mean
+            )
+    for other in summary.published:
+        unlike = "".join(aspect[0] for aspect in other.unlike)
+        note = f"{other.seeds or '?'}; {short(other.steps) if other.steps else '?'}{'; †' * bool(unlike)}{unlike}"
+        entries[other.env, other.row] = Entry(f"{other.mean:,.{decimals(other.mean)}f}", note, value=other.mean)
+    return _matrix(summary, heads, entries, _caption(summary))
+
+
+def _caption(summary: Summary) -> str:
+    request = summary.request
+    measured = METRICS[request.metric].replace("final ", "") if request.at else METRICS[request.metric]
+    sentences = [
+        f"{request.metric}: {measured}{f', at step {request.at:,}' if request.at else ''}.",
+        "Each cell is the mean over seeds ± its 95% interval (Student's t), then the number of seeds.",
+    ]
+    if summary.marks:
+        sentences.append("{best} the highest mean.")
+    if TIED in summary.marks.values():
+        sentences.append("{tied} not distinguishable from it (Welch's test at 5%, Holm-corrected).")
+    if summary.marks and any(len(cell.scores) == 1 for cell in summary.cells):
+        sentences.append("A single seed cannot be tested.")
+    if request.pool:
+        sentences.append(f"Runs were pooled across: {', '.join(request.pool)}.")
+    if any(cell.results[0].origin == "score file" for cell in summary.cells):
+        sentences.append("Scores from score files are taken as given.")
+    if summary.published:
+        sentences.append("Other libraries' cells give (seeds; steps), and † where they are not like for like:")
+        sentences.append(f"another or unknown budget (b), metric (m) or task version (v). {reference.CREDIT}")
+    return " ".join(sentences)
+
+
+def _interval(estimate: Interval | None) -> Entry:
+    if estimate is None:
+        return Entry("–")
+    value, low, high = estimate
+    return Entry(f"{value:.2f}", "" if low is None else f"{low:.2f} to {high:.2f}", value=value)
+
+
+def _across(summary: Summary) -> Grid:
+    envs, baseline = summary.shared_envs, summary.request.baseline
+    header = [Entry("algo"), Entry("normalised IQM"), *([Entry(f"P(beats {baseline})")] if baseline else [])]
+    rows = [
+        [Entry(one.row, f"{one.missing} missing" * bool(one.missing)), *map(_interval, (one.iqm, one.improvement))]
+        for one in summary.aggregates
+    ]
+    games = [reference.atari_range(env) is not None for env in envs]
+    scales = ["on Atari, 0 is random and 1 human play"] * any(games)
+    scales += ["0 is a random policy (where unknown, the worst run) and 1 the best cell"] * (not all(games))
+    named = ", ".join(envs) if len(envs) <= 8 else f"{len(envs)} environments"
+    caption = (
+        f"Across {named}, for the rows that have them all. IQM: the interquartile mean of all runs' scores, where "
+        f"{'1 is success' if summary.request.metric == 'success' else '; elsewhere, '.join(scales)}."
+        + " P: the chance that one run beats one of the baseline's." * bool(baseline)
+        + " In parentheses, 95% stratified bootstrap intervals." * any(entry.note for row in rows for entry in row[1:])
+    )
+    return Grid(header, [row[: len(header)] for row in rows], caption)
+
+
+def _reaching(summary: Summary) -> Grid:
+    seeds = {(cell.env, cell.row): len(cell.results) for cell in summary.cells}
+    heads, entries = {}, {}
+    for (env, row), reach in summary.reaches.items():
+        heads[env] = Entry(env, f"to {reach.score:,g}")
+        text = "–" if reach.steps is None else f"{short(float(f'{reach.steps:.3g}'))}, {reach.seconds:,.1f} s"
+        entries[env, row] = Entry(text, f"{reach.seeds} of {seeds[env, row]}", value=reach.steps)
+    caption = (
+        f"Steps and seconds until the {summary.request.metric} score first reached the target: the median over all "
+        "seeds, then how many got there. There is no median if half of them never did."
+    )
+    return _matrix(summary, heads, entries, caption)

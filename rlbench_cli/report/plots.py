@@ -1,0 +1,60 @@
+"""A report's figures as PNG and PDF files."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+from rlbench_cli.errors import UsageError
+from rlbench_cli.report import charts
+from rlbench_cli.report.summary import Summary
+from rlbench_cli.report.text_formats import printable
+
+STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "pdf.fonttype": 42}
+MOST_NAMES = 20  # in a legend: beyond that, styles repeat
+PANELS_A_FIGURE = 12
+
+
+def write_plots(summary: Summary, folder: Path) -> list[Path]:
+    curves, wanted = charts.learning_curves(summary), {"profiles": (charts.profiles(summary), "normalised score")}
+    for page, start in enumerate(range(0, len(curves), PANELS_A_FIGURE), 1):
+        panels = curves[start : start + PANELS_A_FIGURE]
+        wanted |= {f"curves-{x}" + f"-{page}" * (page > 1): (panels, x) for x in ("steps", "seconds")}
+    written = []
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
+            for name, (panels, x) in wanted.items():
+                if panels:
+                    figure = _figure(panels, x, charts.PROFILES if name == "profiles" else charts.CURVES)
+                    written += [folder / f"{name}.png", folder / f"{name}.pdf"]
+                    figure.savefig(written[-2], dpi=130)
+                    figure.savefig(written[-1], metadata={"CreationDate": None})
+    except OSError as error:
+        raise UsageError(f"Cannot write plots to {folder}: {error.strerror}.") from None
+    return written
+
+
+def _figure(panels: Sequence[charts.Chart], x: str, caption: str) -> Figure:
+    columns, rows = min(len(panels), 3), math.ceil(len(panels) / 3)
+    names = sorted({line.name for panel in panels for line in panel.lines})[:MOST_NAMES]
+    size = max(3.8 * columns, 6.5), 3 * rows + 0.4 + 0.22 * math.ceil(len(names) / (columns + 1))
+    figure, handles = Figure(size, layout="constrained"), {}
+    for number, panel in enumerate(panels, 1):
+        axes = figure.add_subplot(rows, columns, number, title=printable(panel.title), xlabel=x, ylabel=panel.y_label)
+        for line in panel.lines:
+            (handles[line.name],) = axes.plot(line.x[x], line.y, "--" if line.dashed else "-", color=line.color)
+            if line.band is not None:
+                axes.fill_between(line.x[x], line.y - line.band, line.y + line.band, color=line.color, alpha=0.15, lw=0)
+        axes.grid(alpha=0.25)
+        if x == "steps":
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    labels = [f" {printable(name)}" for name in names]  # matplotlib would hide one that starts with _
+    figure.legend(
+        [handles[name] for name in names], labels, loc="outside lower center", ncols=columns + 1, frameon=False
+    )
+    figure.suptitle(caption, fontsize=9)
+    return figure

@@ -1,0 +1,81 @@
+"""Figures to set results against: random and human play, and what other libraries published. See `data/README.md`."""
+
+import csv
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from rlbench_cli.report.cells import Cell, task_name
+
+CREDIT = (
+    "Published figures are from The 37 Implementation Details of PPO (Huang et al., 2022), CleanRL, Open RL Benchmark, "
+    "RL Baselines3 Zoo, Tianshou, RLlib and OpenAI Baselines; the csv and json formats give each one's source."
+)
+
+
+@dataclass
+class Published:
+    env: str  # ours, under which it stands
+    row: str
+    mean: float
+    seeds: int | None
+    steps: int | None
+    metric: str
+    unlike: list[str]  # how it differs from what we measured
+    env_id: str
+    spread: str
+    source: str
+    note: str
+
+
+@cache
+def _table(name: str) -> list[dict[str, str]]:
+    with (Path(__file__).parent / "data" / f"{name}.csv").open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def atari_range(env: str) -> tuple[float, float] | None:
+    """The random and the human score."""
+    games = _table("atari_human_random") if "ALE/" in env or "NoFrameskip" in env else []
+    return next(((float(row["random"]), float(row["human"])) for row in games if row["game"] == task_name(env)), None)
+
+
+def random_return(env: str) -> float | None:
+    if scores := atari_range(env):
+        return scores[0]
+    return next((float(row["mean"]) for row in _table("random_returns") if row["env"] == env), None)
+
+
+def published(cells: Sequence[Cell], metric: str, at: int | None) -> list[Published]:
+    """For the algorithms and tasks that the cells have."""
+    ours: dict[tuple[str, str], dict[str, list[Cell]]] = {}
+    for cell in cells:
+        ours.setdefault((cell.results[0].algo.lower(), task_name(cell.env)), {}).setdefault(cell.env, []).append(cell)
+    found, seen, namesakes = [], set(), Counter[tuple[str, str]]()
+    for row in _table("published_returns"):
+        if (figure := (row["library"], row["algo"], row["env"], round(float(row["mean"])))) in seen:
+            continue  # quoted from a source that is there too
+        seen.add(figure)
+        for env, beside in ours.get((row["algo"], row["env"]), {}).items():
+            seeds, steps = (int(row[key]) if row[key] else None for key in ("seeds", "env_steps"))
+            name = f"{row['library']} {row['algo']}: {row['metric'].replace('unknown', 'metric unknown')}"
+            namesakes[name, env] += 1
+            name += f" [{namesakes[name, env]}]" * (namesakes[name, env] > 1)
+            same = {
+                "budget": any(math.isclose(steps or 0, at or cell.steps or -1, rel_tol=0.02) for cell in beside),
+                "metric": any(row["metric"] == _our_metric(cell, metric) for cell in beside),
+                "version": row["env_id"] == env and any(cell.is_plain_task for cell in beside),
+            }
+            unlike = [aspect for aspect, agrees in same.items() if not agrees]
+            details = row["env_id"], f"{row['spread']} {row['spread_kind']}".strip(), row["source"], row["note"]
+            found.append(Published(env, name, float(row["mean"]), seeds, steps, row["metric"], unlike, *details))
+    return found
+
+
+def _our_metric(cell: Cell, metric: str) -> str | None:
+    if metric == "eval" and (record := cell.results[0].record):
+        return "deterministic evaluation" if record.eval["deterministic"] else "stochastic evaluation"
+    return "last-100 training episodes" if metric == "train" else None

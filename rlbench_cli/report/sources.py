@@ -1,0 +1,69 @@
+"""From paths to results: run folders, score files and Stable-Baselines3's logs."""
+
+import logging
+import math
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+
+from rlbench_cli.errors import RlbError, RunError, UsageError
+from rlbench_cli.records.folder import Record, RunFolder, find_runs
+from rlbench_cli.report.monitor import read_monitors
+from rlbench_cli.report.result import Episodes, Result, read_numbers, scores_of
+from rlbench_cli.report.score_file import read_score_file
+
+log = logging.getLogger(__name__)
+
+
+def read_paths(paths: Sequence[Path]) -> list[Result]:
+    results, monitors = [], []
+    for path in (path.expanduser() for path in paths):
+        if path.is_file() and path.name.endswith("monitor.csv"):
+            monitors.append(path)
+        elif path.is_file():
+            results += read_runs([RunFolder(path.parent)]) if path.name == "run.json" else read_score_file(path)
+        else:
+            runs, logs = find_runs(path), sorted(path.rglob("*monitor.csv"))
+            if not runs and not logs:
+                hint = f"Name a score file itself: {file}" if (file := next(path.glob("*.csv"), None)) else ""
+                raise UsageError(f"There are no runs in {path}. {hint or 'Make some with rlb train or rlb sweep.'}")
+            results += read_runs(runs)
+            monitors += logs
+    if not (results := results + read_monitors(monitors)):
+        raise UsageError("There are only tuning runs there, and reports leave those out.")
+    return results
+
+
+def read_runs(folders: Iterable[RunFolder]) -> list[Result]:
+    """Without tuning runs. One that cannot be read is put down to the experiment in whose folder it lies."""
+    results, unreadable = [], []
+    for folder in folders:
+        try:
+            if (record := folder.read()) and not record.tuning:
+                results.append(_result(folder, record))
+        except RlbError as error:
+            log.warning("%s", error)
+            unreadable.append(folder)
+    siblings = {result.folder.path.parent: result for result in results if result.folder} if unreadable else {}
+    for folder in unreadable:
+        path = folder.path.absolute()
+        algo, number = path.parent.name.rpartition("-")[0], path.name.removeprefix("seed-")
+        like = siblings.get(folder.path.parent) or Result(path.parent.parent.name, algo, algo, 0, None)
+        seed = int(number) if number.isdecimal() else number
+        names = like.env, like.algo, like.label, seed, like.steps
+        results.append(Result(*names, fault="unreadable", folder=like.folder, record=like.record))
+    return results
+
+
+def _result(folder: RunFolder, record: Record) -> Result:
+    scores = scores_of(record)
+    if not all(score is None or (isinstance(score, int | float) and math.isfinite(score)) for score in scores.values()):
+        raise RunError(f"{folder.path / 'run.json'} has a score that is not a number.")
+    fault = {"finished": None, "failed": "failed"}.get(record.status, "unfinished")
+    names = record.env, record.algo, record.label, record.seed, record.budget
+    return Result(*names, scores, fault, "rlb", folder, record, partial(_episodes, folder))
+
+
+def _episodes(folder: RunFolder) -> Episodes | None:
+    rows = read_numbers(folder.episodes, (0, 1, 2, 3))
+    return None if rows is None else Episodes(*rows)
