@@ -21,12 +21,13 @@ import mujoco
 import numpy as np
 import torch
 from sb3_contrib import TRPO
-from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
 from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.vec_env import VecFrameStack
 
 from rlbench_cli.envs.task import Task
 from rlbench_cli.experiment.compose import compose
+from rlbench_cli.experiment.provenance import available_cores
 from rlbench_cli.experiment.run import IfStored, run
 from rlbench_cli.experiment.signals import Stop
 
@@ -51,7 +52,12 @@ SB3_DQN = (
     "algo.train_every=4 algo.updates_per_train=1 algo.buffer_size=100000 algo.learning_starts=40 "
     "algo.target_every=1000 algo.exploration_fraction=0.1 algo.final_epsilon=0.05 algo.huber_delta=1"
 )
+SB3_CONTINUOUS = (
+    "env=HalfCheetah-v4 algo.learning_starts=100 algo.normalize_obs=false algo.gamma=0.99 algo.tau=0.005 "
+    "algo.train_every=1 algo.num_envs=1 algo.lr_schedule=constant"
+)
 PONG = "PongNoFrameskip-v4"
+CHEETAH = "HalfCheetah-v4"
 GENERAL = "env_kwargs.sutton_barto_reward=false"  # changes nothing, but any keyword rules the kernel out
 WIDE = "algo.num_envs=16 algo.rollout_steps=128 algo.minibatch_size=128"
 
@@ -77,14 +83,16 @@ def ours(words: str, steps: int, compiler: bool = True) -> Timing:
 def sb3(algorithm: Any, env: str, envs: int, steps: int, **settings: Any) -> Timing:
     """Only `learn`. Its rate is steady from the first rollout, so a shorter run than ours will do."""
     torch.set_num_threads(2 if env == PONG else 1)
+    settings = {"seed": 0, "device": "cpu"} | settings
     if env == PONG:
-        model = algorithm("CnnPolicy", VecFrameStack(make_atari_env(env, envs, 0), 4), seed=0, device="cpu", **settings)
+        model = algorithm("CnnPolicy", VecFrameStack(make_atari_env(env, envs, 0), 4), **settings)
     else:
-        model = algorithm("MlpPolicy", make_vec_env(env, envs, seed=0), seed=0, device="cpu", **settings)
+        model = algorithm("MlpPolicy", make_vec_env(env, envs, seed=0), **settings)
     started = time.perf_counter()
     model.learn(steps)
     seconds = time.perf_counter() - started
-    updates = max(float(state["step"]) for state in model.policy.optimizer.state.values())
+    optimizer = getattr(model, "critic", model.policy).optimizer
+    updates = max(float(state["step"]) for state in optimizer.state.values())
     updates += model.num_timesteps // (envs * model.n_steps) if algorithm is TRPO else 0  # its policy steps
     return Timing(model.num_timesteps / seconds, updates / model.num_timesteps)
 
@@ -142,6 +150,47 @@ def rows() -> list[Row]:
     sb3_dqn = partial(sb3, DQN, buffer_size=100_000, learning_starts=40, target_update_interval=1000)
     pong = f"env={PONG} threads=2 device=cpu algo.hidden=[] eval.max_steps=1"
     pong_ppo = f"{SB3_PPO} {pong} algo.num_envs=8 algo.rollout_steps=128 algo.minibatch_size=256 algo.epochs=4"
+    sac = f"algo=sac {SB3_CONTINUOUS} algo.lr=3e-4 algo.initial_temperature=1"
+    td3 = f"algo=td3 {SB3_CONTINUOUS} algo.lr=1e-3 algo.hidden=[400,300]"
+    slow = "algo=ppo env=CartPole-v1 wrappers=[slow_env:Slow] algo.num_envs=16"
+    gpu = f"device=cuda threads={available_cores()}"
+    on_a_gpu = [
+        Row(
+            "GPU PPO Pong, 8 envs",
+            partial(ours, f"{pong_ppo} {gpu}", 102_400),
+            "SB3",
+            partial(sb3, PPO, PONG, 8, 10_240, n_steps=128, batch_size=256, n_epochs=4, device="cuda"),
+            12,
+        ),
+        Row(
+            "GPU PPO Pong, our preset",
+            partial(ours, f"algo=ppo env={PONG} eval.max_steps=1 {gpu}", 204_800),
+            "LeanRL, published for an H100",
+            lambda: Timing(6809),
+            14_000 / 6809,
+        ),
+        Row(
+            "GPU DQN Pong",
+            partial(ours, f"algo=dqn {SB3_DQN} {pong} algo.minibatch_size=32 {gpu}", 40_000),
+            "SB3",
+            partial(sb3_dqn, PONG, 1, 6_000, batch_size=32, device="cuda"),
+            5,
+        ),
+        Row(
+            "GPU SAC",
+            partial(ours, f"{sac} {gpu}", 20_000),
+            "SB3",
+            partial(sb3, SAC, CHEETAH, 1, 8000, device="cuda"),
+            8,
+        ),
+        Row(
+            "GPU TD3",
+            partial(ours, f"{td3} {gpu}", 20_000),
+            "SB3",
+            partial(sb3, TD3, CHEETAH, 1, 8000, device="cuda"),
+            8,
+        ),
+    ]
     return [
         Row("PPO Hopper, 1×2048", partial(ours, hopper, 102_400), "SB3", sb3_hopper, 8),
         Row("PPO Hopper, 16×128", our_wide, "SB3", sb3_wide, 4),
@@ -197,6 +246,16 @@ def rows() -> list[Row]:
             partial(sb3_dqn, PONG, 1, 2_400, batch_size=32),
             2,
         ),
+        Row("SAC HalfCheetah", partial(ours, sac, 1500), "SB3", partial(sb3, SAC, CHEETAH, 1, 1500), 2),
+        Row("TD3 HalfCheetah", partial(ours, td3, 1500), "SB3", partial(sb3, TD3, CHEETAH, 1, 1500), 2),
+        Row(
+            "PPO at 1 ms a step, 2 threads",
+            partial(ours, f"{slow} threads=2", 30_720),
+            "1 thread",
+            partial(ours, slow, 10_240),
+            1.7,
+        ),
+        *(on_a_gpu if torch.cuda.is_available() else []),
     ]
 
 
@@ -217,7 +276,7 @@ def main(words: list[str]) -> None:
         if ours_ and theirs and not math.isclose(ours_, theirs, rel_tol=0.02):
             sys.exit(f"{row.name}: {ours_:.4f} updates a step against {theirs:.4f}, which is not the same work.")
         rate, peer = (statistics.median(t.steps_per_second for t in timings[one]) for one in (row.ours, row.peer))
-        verdict = f"{row.target:g}×" + ", missed" * (rate / peer < row.target) if row.target else ""
+        verdict = f"{row.target:.3g}×" + ", missed" * (rate / peer < row.target) if row.target else ""
         ratio = round(rate / peer, 1 if rate > 10 * peer else 2)
         print(f"| {row.name} | {rate:,.0f} | {row.peer_name} | {peer:,.0f} | {ratio}× | {verdict} |")
 

@@ -1,3 +1,5 @@
+import os
+import shutil
 import subprocess
 import sys
 import time
@@ -7,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psutil
+import pytest
 
 from rlbench_cli.agents.base import Job
 from rlbench_cli.engine.options import Engine
@@ -15,9 +18,20 @@ from rlbench_cli.experiment.compose import compose
 from rlbench_cli.experiment.run import IfStored, run
 from rlbench_cli.experiment.signals import Stop
 from rlbench_cli.experiment.stored import build_agent
+from rlbench_cli.report.sources import read_paths
+from rlbench_cli.report.summary import Request, summarize
 from rlbench_cli.seeds import Streams
 
 RLB = [sys.executable, "-m", "rlbench_cli"]
+
+
+def needs(program):
+    """CI installs them all, so there a missing one is a failure."""
+    return pytest.mark.skipif(not shutil.which(program) and "CI" not in os.environ, reason=f"no {program}")
+
+
+def summary(*paths, **request):
+    return summarize(read_paths([Path(path) for path in paths or ["runs"]]), Request(**request))
 
 
 def config(words):

@@ -1,6 +1,8 @@
 """Tiny environments whose values and best actions are known."""
 
+import ctypes
 import os
+import random
 import time
 from pathlib import Path
 
@@ -41,6 +43,21 @@ class Aim(gym.Env):
         return self.seen, -abs(float(action[0] - 11 - 2 * self.seen[0])), True, False, {}
 
 
+class Drift(gym.Env):
+    """`Forever`, with a continuous action."""
+
+    observation_space = action_space = spaces.Box(-1, 1, (1,))
+
+    def __init__(self, terminates=False):
+        self.terminates = terminates
+
+    def reset(self, *, seed=None, options=None):
+        return [0], {}
+
+    def step(self, action):
+        return [0], 1, self.terminates, False, {}
+
+
 SPACES = {
     "box": spaces.Box(-1, 1, (2,)),
     "grid": spaces.Box(-3, 5, (2, 2), np.float64),
@@ -54,6 +71,16 @@ SPACES = {
     "tuple": spaces.Tuple([spaces.Discrete(2), spaces.Discrete(3, start=1)]),
     "dict": spaces.Dict({"a": spaces.Box(0, 1, (2,)), "b": spaces.Discrete(2)}),
     "image": spaces.Box(0, 255, (8, 8, 3), np.uint8),
+    "small_ints": spaces.MultiDiscrete([100, 100], np.int8, start=[-50, 0]),
+    "bools": spaces.Box(0, 1, (2,), bool),
+    "half_floats": spaces.Box(-0.1, 0.7, (2,), np.float16),
+    "pinned": spaces.Box(np.array([1, -2], "f"), np.array([1, 2], "f")),
+    "binary_grid": spaces.MultiBinary((2, 2)),
+    "cameras": spaces.Dict(
+        front=spaces.Box(0, 255, (36, 40, 3), np.uint8),
+        wrist=spaces.Tuple([spaces.Box(0, 1, (38, 38)), spaces.Discrete(3, start=2)]),
+        joints=spaces.Box(-np.inf, np.inf, (2,)),
+    ),
     "sequence": spaces.Sequence(spaces.Discrete(2)),
 }
 
@@ -93,6 +120,12 @@ class Counter(gym.Env):
             raise ZeroDivisionError("the user's own bug")
         if fault == "exit":
             os._exit(1)
+        if fault == "segfault":
+            ctypes.string_at(0)
+        if fault == "hang":
+            Path("held").touch()
+            while True:
+                ctypes.PyDLL(None).sleep(600)  # holding the GIL, as a stuck simulator would
         reward = {"reward": np.nan, "huge": 1e30}.get(fault, self.time[0] + self.noisy * np.random.random())
         return np.full(1, np.inf) if fault == "obs" else self.time, reward, self.time[0] >= self.ends, False, {}
 
@@ -138,6 +171,40 @@ class Light(gym.Env):
 
     def step(self, action):
         return self.picture(self.side), float(action == self.side), True, False, {}
+
+
+class Switch(gym.Env):
+    """One step. Half of the action must match `Light`'s picture, and half a number beside it."""
+
+    action_space = spaces.Discrete(4)
+
+    def __init__(self):
+        self.lamp = Light()
+        self.observation_space = spaces.Dict(camera=self.lamp.observation_space, contrary=spaces.Box(0, 500, (1,)))
+
+    def reset(self, *, seed=None, options=None):
+        self.contrary = int(self.np_random.integers(2))
+        return {"camera": self.lamp.reset(seed=seed)[0], "contrary": [500 * self.contrary], "unused": None}, None
+
+    def step(self, action):
+        seen, *_ = self.lamp.step(action)
+        reward = (action // 2 == self.lamp.side) + (action % 2 == self.contrary)
+        return {"camera": seen, "contrary": 0}, reward, True, False, {"is_success": reward == 2}
+
+
+class Dice(gym.Env):
+    """Draws from both global generators, and its reset takes no arguments."""
+
+    observation_space, action_space = spaces.Box(0, 1, (2,)), spaces.Discrete(2)
+
+    def __init__(self):
+        self.bias = np.random.random()
+
+    def reset(self):
+        return (np.random.random(), random.random()), {}
+
+    def step(self, action):
+        return (np.random.random(), random.random()), self.bias + action * random.random(), random.random() < 0.1, 0, {}
 
 
 class Gate(gym.Wrapper):

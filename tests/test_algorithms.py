@@ -15,6 +15,7 @@ REPLAY = (
     "algo.learning_starts=50 algo.train_every=8 algo.target_every=40 algo.buffer_size=500 algo.minibatch_size=32 "
     "algo.v_min=-1 algo.v_max=14 algo.atoms=31 algo.final_epsilon=0.3 algo.noisy_sigma=0.05"
 )
+CONTINUOUS = f"{SMALL} algo.learning_starts=50 algo.train_every=8 algo.minibatch_size=32 algo.tau=0.2"
 VALUE_BASED = ["dqn", "double_dqn", "dueling_dqn", "per_dqn", "c51", "noisy_dqn", "rainbow"]
 QUICK = {
     "random": "",
@@ -30,8 +31,10 @@ QUICK = {
     "trpo_penalty": f"{SMALL} algo.rollout_steps=16",
     "ppo": f"{SMALL} algo.rollout_steps=16 algo.epochs=4",
     "ppo_penalty": f"{SMALL} algo.rollout_steps=16 algo.epochs=4",
+    "sac": f"{CONTINUOUS} algo.initial_temperature=0.05",
+    "td3": f"{CONTINUOUS} algo.action_noise=0.3",
 } | dict.fromkeys(VALUE_BASED, f"{SMALL} {REPLAY}")
-LEARNERS = [algo for algo in QUICK if algo != "random"]
+LEARNERS = [algo for algo in QUICK if algo not in ("random", "sac", "td3")]  # of Discrete actions
 TABULAR = ["q_learning", "explicit_pg"]
 NEURAL = [algo for algo in LEARNERS if algo not in TABULAR + VALUE_BASED]
 
@@ -78,7 +81,16 @@ def test_it_passes_up_a_small_reward_for_a_later_larger_one(algo):
     assert [policy(state) for state in range(3)] == [1, 0, 1]
 
 
-@pytest.mark.parametrize("algo", NEURAL)
+@pytest.mark.parametrize(("ending", "value"), [("max_episode_steps=5", 10), ("env_kwargs.terminates=true", 1)])
+@pytest.mark.parametrize("algo", ["sac algo.initial_temperature=1e-9", "td3"])
+def test_twin_critics_look_past_a_time_limit_and_stop_at_a_termination(algo, ending, value):
+    name, _, extra = algo.partition(" ")
+    agent = trained_agent(f"{words(name, 'probes:Drift', 5000)} algo.gamma=0.9 {ending} {extra}")
+    q = (agent.critic if name == "td3" else agent.learner).networks["q1"]
+    assert q.predict(np.zeros((1, 2), np.float32)).item() == pytest.approx(value, rel=0.03)
+
+
+@pytest.mark.parametrize("algo", [*NEURAL, "sac", "td3"])
 def test_it_finds_the_best_continuous_action(algo):
     # At this step size an unlucky race can throw a3c's mean past a bound, where no gradient brings it back.
     policy = trained_agent(words(algo, "probes:Aim-v0", 6000) + " algo.workers=1" * (algo == "a3c")).policy
@@ -87,8 +99,11 @@ def test_it_finds_the_best_continuous_action(algo):
 
 @pytest.mark.parametrize(
     ("algo", "env"),
-    [(algo, "FrozenLake-v1" if algo in TABULAR else "CartPole-v1") for algo in QUICK if algo != "a3c"]
+    [(algo, "FrozenLake-v1" if algo in TABULAR else "CartPole-v1") for algo in ["random", *LEARNERS] if algo != "a3c"]
     + [
+        ("sac", "Pendulum-v1"),
+        ("td3", "Pendulum-v1"),
+        ("ppo", "probes:Dice"),
         ("q_learning", "Blackjack-v1"),
         ("ppo", "Hopper-v4"),
         ("ppo", "Acrobot-v1"),

@@ -77,7 +77,9 @@ def test_a_reset_is_no_transition_and_the_final_observation_is_kept():
     assert envs.ledger.drain()[:, :3].tolist() == [[5, 6, 3], [6, 6, 3], [11, 6, 3], [12, 6, 3]]
 
 
-@pytest.mark.parametrize("space", [name for name in SPACES if name not in ("tuple", "dict", "image", "sequence")])
+@pytest.mark.parametrize(
+    "space", [name for name in SPACES if name not in ("tuple", "dict", "image", "cameras", "sequence")]
+)
 @pytest.mark.parametrize("algo", ["ppo", "q_actor_critic"])
 def test_an_environment_never_sees_an_action_outside_its_space(algo, space):
     words = f"env_kwargs.act={space} algo.initial_log_std=2 algo.num_envs=2 algo.rollout_steps=16"
@@ -113,7 +115,7 @@ def test_wrappers_keywords_and_limits_reach_the_environment():
 @pytest.mark.parametrize("name", ["Hopper-v4", "HalfCheetah-v4", "ALE/Pong-v5"])
 def test_simulators_warnings_and_logs_do_not_reach_the_user(name):
     messages = rlb(f"train algo=random env={name} steps=50 eval.episodes=1").stderr
-    assert [line for line in messages.splitlines() if "steps" not in line] == []
+    assert [line for line in messages.splitlines() if line and "steps" not in line and "│" not in line] == []
     assert [path.name for path in Path().iterdir()] == ["results"]
 
 

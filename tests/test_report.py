@@ -1,76 +1,170 @@
+"""From stored runs to cells and their comparison."""
+
 import io
+import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from rich.console import Console
 
-from rlbench_cli.records.folder import RunFolder
-from rlbench_cli.report import scores, tables
-from rlbench_cli.report.statistics import estimate
+from rlbench_cli.errors import UsageError
+from rlbench_cli.report import data_formats
+from rlbench_cli.report.grid import grids
 
-from helpers import train
-
-
-@pytest.fixture
-def store():
-    """Writes a run's summary with some fields changed."""
-    record = train("algo=random env=CartPole-v1 steps=50 out=template").read()
-
-    def write(seed, score, out="runs", **changes):
-        changed = replace(record, seed=seed, eval_score=score, **changes)
-        folder = RunFolder.locate(out, changed.env, changed.algo, changed.config_hash, seed)
-        folder.path.mkdir(parents=True)
-        folder.write(changed)
-        return folder
-
-    return write
-
-
-def rows(*paths):
-    return scores.tabulate(scores.runs_under([Path(path) for path in paths or ["runs"]]), "eval")
-
-
-def test_the_interval_is_students_t_over_runs():
-    assert estimate([0, 0, 0, 100, 100]) == pytest.approx((40, 54.77, -28.0, 108.0), abs=0.01)
-    assert estimate([7]) == (7, None, None, None)
+from helpers import rlb, summary, train
 
 
 def test_seeds_without_a_score_are_counted_beside_the_mean(store):
-    store(0, 10)
-    store(1, 20)
-    store(2, None, status="failed")
-    store(3, None, status="running")
-    (store(4, 99).path / "run.json").write_text("{")
-    store(5, 99, tuning=True)
-    (row,) = rows()
-    assert (row.seeds, row.estimate.mean) == (2, 15)
-    assert row.missing == {"failed": 1, "unfinished": 1, "unreadable": 1}
+    store([10, 20])
+    store([None], first=2, status="failed")
+    store([None], first=3, status="running")
+    (store([99], first=4).path / "run.json").write_text("{")
+    store([float("nan")], first=5)
+    store([99], first=6, tuning=True)
+    (cell,) = summary().cells
+    assert (cell.scores, cell.missing) == ([10, 20], {"failed": 1, "unfinished": 1, "unreadable": 2})
+    assert str(grids(summary())[0].rows[0][1]) == "15.00 ± 63.53 (2; 1 failed, 1 unfinished, 2 unreadable)"
+
+
+def test_an_experiment_whose_runs_are_all_unreadable_still_has_a_cell(store):
+    (store([1]).path / "run.json").write_text("[]")
+    assert [(cell.env, cell.label, cell.missing_text) for cell in summary().cells] == [
+        ("CartPole-v1", "random", "1 unreadable")
+    ]
 
 
 def test_a_seed_found_twice_counts_once(store):
-    store(0, 10)
+    store([10])
     shutil.copytree("runs", "copy")
-    assert [row.seeds for row in rows("runs", "copy", "runs")] == [1]
+    assert [cell.scores for cell in summary("runs", "copy", "runs").cells] == [[10]]
 
 
 @pytest.mark.parametrize(
-    "change", [{"code": "other"}, {"config_hash": "other"}, {"eval": {"deterministic": True, "max_steps": 5}}]
+    ("aspect", "change", "shown"),
+    [
+        ("code", {"code": "other"}, "code other"),
+        ("code", {"resumes": [{"code": "later"}]}, "+later"),
+        ("config", {"algo_keys": {"preset": "x"}}, "preset=x"),
+        ("budget", {"budget": 2000, "config_hash": "longer"}, "2k steps"),
+        ("versions", {"versions": {"gymnasium": "0.1"}}, "gymnasium 0.1"),
+        ("evaluation", {"eval": {"deterministic": True, "max_steps": 5}}, "greedy, at most 5 steps"),
+    ],
 )
-def test_runs_made_differently_are_not_pooled(store, change):
-    store(0, 10)
-    store(1, 20, **change)
-    assert len({row.label for row in rows()}) == 2
+def test_runs_made_differently_are_pooled_only_on_request_and_rows_show_why(store, aspect, change, shown):
+    store([10])
+    store([20], first=1, **change)
+    assert [cell.scores for cell in summary().cells if shown in cell.row] == [[20]]
+    assert [cell.scores for cell in summary(pool=[aspect]).cells] == [[10, 20]]
 
 
-def test_csv_has_the_promised_columns_and_labels_stay_text(store):
-    label = '=1+1, "[bold]x[/]"'
-    store(0, 10, label=label)
-    store(1, 20, label=label)
-    frame = pd.read_csv(io.StringIO(tables.as_csv(rows(), "eval")))
-    assert list(frame)[:8] == ["env", "algo", "seeds", "steps", "mean", "std", "ci_low", "ci_high"]
-    assert frame.iloc[0, :5].tolist() == ["CartPole-v1", f"'{label}", 2, 50, 15]
-    Console(file=(screen := io.StringIO()), width=80).print(tables.terminal(rows(), "eval"))
-    assert label in screen.getvalue()
+def test_only_an_environments_own_simulator_matters(store):
+    for env in ("CartPole-v1", "Hopper-v4"):
+        store([1], env=env, versions={"mujoco": "3"})
+        store([2], env=env, first=1, versions={"mujoco": "4"})
+    assert [cell.row for cell in summary().cells] == ["random", "random (mujoco 3)", "random (mujoco 4)"]
+
+
+def test_the_best_and_its_equals_are_marked(store):
+    store([10, 11, 12], label="best")
+    store([8, 12, 10], label="close")
+    store([1, 2, 3], label="far")
+    store([9], label="single")
+    assert {row: mark for (_, row), mark in summary().marks.items()} == {"best": "best", "close": "tied"}
+
+
+def test_constant_scores_can_be_told_apart(store):
+    for label, score in [("a", 500), ("b", 500), ("c", 9)]:
+        store([score] * 3, label=label)
+    assert {row: mark for (_, row), mark in summary().marks.items()} == {"a": "best", "b": "best"}
+
+
+def test_atari_is_human_normalised_and_rows_are_compared_on_shared_environments(store):
+    for env, random, human in [("ALE/Pong-v5", -20.7, 14.6), ("BreakoutNoFrameskip-v4", 1.7, 30.5)]:
+        store([human] * 2, env=env, label="human")
+        store([random, (random + human) / 2], env=env, label="weak")
+    store([1, 2], label="elsewhere")
+    result = summary(baseline="weak")
+    assert result.shared_envs == ["ALE/Pong-v5", "BreakoutNoFrameskip-v4"]
+    assert {one.row: one.iqm.value for one in result.aggregates} == pytest.approx({"human": 1, "weak": 0.25})
+    assert result.aggregates[0].improvement.value == 1
+    with pytest.raises(UsageError, match="Did you mean weak"):
+        summary(baseline="waek")
+
+
+def test_filters(store):
+    store([1], label="a", env="Hopper-v4")
+    store([1], label="a hidden=[8,8]", env="Hopper-v4")
+    store([1], label="b", algo="ppo")
+
+    def rows(**filters):
+        return [cell.row for cell in summary(filters=filters).cells]
+
+    assert rows(algo=["PPO"]) == ["b"]
+    assert rows(env=["hop*"], label=["a hidden=[8,8]"]) == ["a hidden=[8,8]"]
+    assert rows(label=["a,b"]) == ["b", "a"]
+    with pytest.raises(UsageError, match="Did you mean Hopper-v4"):
+        rows(env=["Hoper-v4"])
+
+
+def test_an_earlier_budget_and_the_time_to_a_score_come_from_the_curves():
+    folder = train("algo=ppo env=CartPole-v1 steps=6000 algo.rollout_steps=25 algo.epochs=2 algo.lr=1e-4 out=runs")
+    evals, episodes = (pd.read_csv(folder.path / f"{name}.csv") for name in ("evals", "episodes"))
+    assert summary(at=3000).cells[0].scores == [evals.query("step == 3000")["return"].mean()]
+    rolling = episodes["return"].rolling(100).mean()
+    expected = episodes.query("step <= 5000")["return"].tail(100).mean()
+    assert summary(at=5000, metric="train").cells[0].scores == [pytest.approx(expected)]
+
+    first = episodes[rolling >= rolling.max() - 1].iloc[0]
+    (reach,) = summary(metric="train", reach={"*": rolling.max() - 1}).reaches.values()
+    assert reach[1:] == (first["step"], first["seconds"], 1)
+    assert next(iter(summary(reach={"Cart*": 501}).reaches.values()))[1:] == (None, None, 0)
+    for steps in (900, 7000):
+        with pytest.raises(UsageError, match="No run has a score"):
+            summary(at=steps)
+
+
+def test_published_figures_are_marked_where_they_are_not_like_for_like(store):
+    store([3000, 3200], env="Hopper-v4", algo="ppo", label="ppo", budget=10**6)
+    others = summary(published=True, metric="train").published
+    by_mean = {round(other.mean): other for other in others}
+    assert (by_mean[2383].unlike, by_mean[2383].seeds, by_mean[2383].steps) == ([], 3, 10**6)
+    assert by_mean[3128].unlike == ["budget", "metric", "version"]
+    assert 7337 not in by_mean  # the article prints HalfCheetah's figure under Hopper
+    assert all(" ppo" in other.row and other.source for other in others)
+    assert grids(summary(published=True))[0].rows[0][0].text == "ppo"
+
+
+def test_csv_and_json_have_the_promised_columns_and_labels_stay_text(store):
+    store([10, 20], label='=1+1, "x"')
+    frame = pd.read_csv(io.StringIO(data_formats.as_csv(summary())))
+    assert list(frame)[:10] == [
+        "env",
+        "algo",
+        "seeds",
+        "steps",
+        "mean",
+        "std",
+        "ci_low",
+        "ci_high",
+        "metric",
+        "missing",
+    ]
+    assert frame.iloc[0, :5].tolist() == ["CartPole-v1", '\'=1+1, "x"', 2, 50, 15]
+    (cell,) = json.loads(data_formats.as_json(summary()))["cells"]
+    assert (cell["algo"], cell["scores"]) == ('=1+1, "x"', [10, 20])
+
+
+def test_the_same_runs_give_the_same_output_in_any_order(store):
+    for out, label in [("one", "a"), ("two", "b")]:
+        for env in ("Acrobot-v1", "CartPole-v1"):
+            store([1, 5, 2, len(out + env), ord(label)], out=out, label=label, env=env)
+    first, second = (rlb(f"report {order} --format json --baseline a").stdout for order in ("one two", "two one"))
+    assert first == second
+    assert json.loads(first)["aggregate"]["rows"][1]["improvement"]["low"] < 0.5
+
+
+def test_the_committed_results_all_read():
+    cells = summary(Path(__file__).parents[1] / "results" / "benchmarks").cells
+    assert cells
+    assert not any(cell.missing for cell in cells)

@@ -10,9 +10,8 @@ from rlbench_cli.experiment.run import IfStored, run
 from rlbench_cli.experiment.signals import Stop
 from rlbench_cli.experiment.stored import play
 from rlbench_cli.records.folder import FORMAT, find_runs
-from rlbench_cli.report.scores import tabulate
 
-from helpers import table
+from helpers import summary, table
 
 STORED = Path(__file__).parent / "stored"
 
@@ -24,7 +23,7 @@ def test_the_current_format_has_its_examples():
 @pytest.mark.parametrize("stored", find_runs(STORED), ids=lambda folder: folder.path.parent.name)
 def test_a_stored_run_reports_plays_and_resumes(stored):
     record, before = stored.read(), table(stored)
-    assert tabulate([stored], "eval")[0].missing == {"unfinished": 1}
+    assert summary(stored.path).cells[0].missing == {"unfinished": 1}
     assert len(play(stored.path).returns) == record.eval["episodes"]
 
     shutil.copytree(stored.path.parents[2], "runs")

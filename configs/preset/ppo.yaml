@@ -34,4 +34,4 @@ images:
     recompute_advantages: false
 atari:
   tasks:
-    Pong: {algo: {num_envs: 16, rollout_steps: 64, clip: 0.2, gae_lambda: 0.9}}
+    Pong: {algo: {num_envs: 16, rollout_steps: 64, clip: 0.2, gae_lambda: 0.9, entropy_weight: 0.025}}  # or it masters one serve only

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from rlbench_cli.cli.options import Json
+from rlbench_cli.cli.options import ConfigDir, Json
 
 
 def evaluate(
@@ -16,6 +16,7 @@ def evaluate(
     env: Annotated[str | None, typer.Option(help="Play another environment with the same spaces.")] = None,
     video: Annotated[Path | None, typer.Option(metavar="FILE", help="Record an .mp4 or a .gif.")] = None,
     render: Annotated[bool, typer.Option("--render", help="Show it in a window.")] = False,
+    config_dir: ConfigDir = None,
     as_json: Json = False,
 ) -> None:
     """Play a saved policy. By default this repeats the run's final evaluation."""
@@ -24,7 +25,7 @@ def evaluate(
     with watching(video, render) as make:  # first: MuJoCo chooses how to draw when it is imported
         from rlbench_cli.experiment.stored import play
 
-        result = play(run, episodes or (1 if video or render else None), env, make)
+        result = play(run, episodes or (1 if video or render else None), env, make, config_dir)
     returns = result.returns
     success = {} if result.success_rate is None else {"success_rate": result.success_rate}
     if as_json:

@@ -116,11 +116,17 @@ def load_initial_weights(config: RunConfig, agent: Agent) -> None:
 
 
 def play(
-    path: Path, episodes: int | None = None, env: str | None = None, make: Callable[[Task], gym.Env] = Task.make
+    path: Path,
+    episodes: int | None = None,
+    env: str | None = None,
+    make: Callable[[Task], gym.Env] = Task.make,
+    config_dir: Path | None = None,
 ) -> Evaluation:
     """By default, the evaluation that the run ended with. `env` is a variant with the same spaces."""
+    if config_dir:
+        make_importable(config_dir)
     config, agent = load_agent(path)
-    variant = {"env_kwargs": {}, **environment(env, None)} if env else {}
+    variant = {"env_kwargs": {}, **environment(env, config_dir)} if env else {}
     task = validate(config.model_dump() | variant).task
     if not task.has_spaces_of(config.task):
         raise UsageError(f"{env} does not have the observations and actions of {config.env}.")

@@ -122,7 +122,9 @@ def _differing(makings: list[Traits]) -> list[str]:
     """A trait that only our own runs have does not set them apart from each other, or need naming."""
     ours = [making for making in makings if not making["origin"]]
     keys = sorted({key for making in ours for key in making})
-    return ["origin"] * (len(makings) > 1) + [key for key in keys if len({making.get(key) for making in ours}) > 1]
+    return ["origin"] * (len({making["origin"] for making in makings}) > 1) + [
+        key for key in keys if len({making.get(key) for making in ours}) > 1
+    ]
 
 
 def _traits(result: Result, settings: Traits, metric: str, pool: Collection[str]) -> Traits:

@@ -1,7 +1,7 @@
 """Whether a candidate's scores have fallen below a baseline's.
 
 A measure passes when a drop as large as the margin is ruled out. It is a regression when the drop is larger than
-the margin and cannot be chance. Otherwise it is inconclusive.
+the margin and cannot be chance. Otherwise it is inconclusive. Scores that repeat seed for seed also pass.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -125,7 +125,7 @@ class Gate:
                 catchable = alarm + drop.noise(1 - POWER)
                 if drop.size > alarm:
                     verdict = Verdict.REGRESSION
-                elif drop.size + drop.noise(self.false_pass) <= margin:
+                elif drop.size + drop.noise(self.false_pass) <= margin or list(ours[name]) == list(candidate[name]):
                     verdict = Verdict.PASS
             finding.measures.append(Measure(name, before, after, margin, catchable, verdict))
         return finding

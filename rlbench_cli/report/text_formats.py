@@ -14,7 +14,7 @@ from rlbench_cli.report.comparison import BEST, TIED
 from rlbench_cli.report.grid import Entry, Grid
 
 NAME_WIDTH = 24  # a longer one wraps rather than push a column off the screen
-LATEX_WIDTH = 95  # characters, in small type
+LATEX_WIDTH = 76  # characters, in small type
 LATEX_SPECIALS = {
     **{char: f"\\{char}" for char in "&%$#_{}"},
     **{char: f"{{{char}}}" for char in "[]*-"},  # or they could join a row's \\ or each other

@@ -1,0 +1,45 @@
+"""What needs no cluster. `make test-slurm` has the rest."""
+
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from rlbench_cli.errors import UsageError
+from rlbench_cli.experiment import slurm, yaml_files
+from rlbench_cli.experiment.grid import plan_grid
+from rlbench_cli.experiment.launcher import take_launcher
+
+
+def test_launcher_keys_come_from_a_file_and_the_command_line_and_are_no_part_of_a_run():
+    Path("c.yaml").write_text("launcher: {name: slurm, time: 2:00:00, gpus: 1}\nsteps: 5")
+    settings, words, config = take_launcher(["launcher.gpus=2", "seed=1"], yaml_files.read(Path("c.yaml")), None)
+    assert (settings.time, settings.gpus, words, config) == (120, 2, ["seed=1"], {"steps": 5})
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["launcher=slurm", "launcher.partition='a\nreboot'"], "launcher.partition"),
+        (["launcher=slurm", "launcher.partiton=a"], "Did you mean launcher.partition"),
+        (["launcher.time=5"], "needs launcher=slurm"),
+        (["launcher=pbs"], "Unknown launcher"),
+    ],
+)
+def test_bad_keys_are_refused(words, message):
+    with pytest.raises(UsageError, match=message):
+        take_launcher(words, {}, None)
+
+
+def test_short_runs_are_packed_and_long_ones_are_not():
+    plans = plan_grid(["algo=ppo", "env=CartPole-v1", "steps=1e7,5e5", "seeds=6"], {}, None)
+    assert list(map(len, slurm.pack(plans, take_launcher(["launcher=slurm"], {}, None)[0]))) == [1] * 6 + [5, 1]
+
+
+def test_a_file_system_whose_locks_stay_on_one_node_is_refused(monkeypatch):
+    mounts = [SimpleNamespace(mountpoint="/", opts="rw"), SimpleNamespace(mountpoint="/lustre", opts="rw,localflock")]
+    monkeypatch.setattr(slurm.psutil, "disk_partitions", lambda all: mounts)
+    monkeypatch.setattr(slurm, "ask", lambda *command: "")
+    slurm.check_cluster(plan_grid(["algo=random", "env=CartPole-v1", "out=/home/runs"], {}, None))
+    with pytest.raises(UsageError, match="localflock"):
+        slurm.check_cluster(plan_grid(["algo=random", "env=CartPole-v1", "out=/lustre/runs"], {}, None))
