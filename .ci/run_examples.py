@@ -16,7 +16,7 @@ COMMANDS = {"sh": ["bash", "-euo", "pipefail", "-c"], "python": [sys.executable,
 
 def run_page(page: Path, folder: Path) -> None:
     for skipped, language, code in BLOCK.findall(page.read_text("utf-8")):
-        if named := re.match(r"# ([\w/]+\.(?:py|yaml))\n", code):
+        if named := re.match(r"# ([\w/-]+\.(?:py|yaml))\n", code):
             (folder / named[1]).parent.mkdir(parents=True, exist_ok=True)
             (folder / named[1]).write_text(code, "utf-8")
         elif language in COMMANDS and not skipped:

@@ -1,7 +1,7 @@
 """How often `make regress` errs on an unchanged program, by resampling measured runs against the committed baseline.
 
 python benchmarks/gate_errors.py          from results/gate_pool.csv
-python benchmarks/gate_errors.py RUNS     first rewrites that file from: rlb sweep suite=regress 'seed=range(20,60)'
+python benchmarks/gate_errors.py RUNS     first rewrites that file from: rlb sweep suite=regress 'seed=range(20,50)'
 """
 
 import sys

@@ -4,6 +4,7 @@ env_kwargs: {}
 wrappers: []  # each a name in gymnasium.wrappers or module:Class, alone or as {name: {keyword: value}}
 max_episode_steps: null  # null: the environment's own limit
 split_images: false  # give images inside a Tuple or Dict to CNNs; the presets for images turn it on
+subtract_background: false  # CNNs see how an image differs from the median one under random play
 algo: {}
 steps: 1_000_000  # over all environments
 seed: 0

@@ -1,7 +1,6 @@
 """Each format for people, checked by the program that reads it."""
 
 import io
-import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -60,7 +59,7 @@ def test_plots_are_written_and_repeat(runs):
     for folder in ("one", "two"):
         rlb(f"report runs --env Environment0-v0,Environment1-v0 --plots {folder}")
     names = [f"{name}.{kind}" for name in ("curves-seconds", "curves-steps", "profiles") for kind in ("pdf", "png")]
-    assert sorted(os.listdir("one")) == names
+    assert sorted(path.name for path in Path("one").iterdir()) == names
     assert all(Path("one", name).read_bytes() == Path("two", name).read_bytes() for name in names)
     assert [Path("one", name).read_bytes()[1:4] for name in names[:2]] == [b"PDF", b"PNG"]
 

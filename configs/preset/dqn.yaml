@@ -3,7 +3,9 @@ classic_control:
   tasks:
     CartPole:
       steps: 150_000
-      algo: {v_min: 0.0, v_max: 100.0, lr: 5e-4, buffer_size: 20_000, target_every: 500}
+      algo:  # a replay that forgets no failure, and large minibatches, or a good policy sometimes collapses
+        {v_min: 0.0, v_max: 100.0, lr: 2e-3, num_envs: 4, buffer_size: 150_000, learning_starts: 10_000,
+         train_every: 16, minibatch_size: 256, target_every: 500, final_epsilon: 0.1}
     Acrobot:
       algo: {v_min: -100.0, v_max: 0.0}
     MountainCar:
@@ -32,6 +34,7 @@ images:
     final_epsilon: 0.01
     exploration_fraction: 0.1
 atari:
+  subtract_background: true
   steps: 10_000_000
   algo: {buffer_size: 1_000_000, v_min: -10.0, v_max: 10.0}
   eval: {deterministic: false}

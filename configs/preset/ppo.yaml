@@ -33,5 +33,6 @@ images:
     entropy_weight: 0.01
     recompute_advantages: false
 atari:
+  subtract_background: true
   tasks:
-    Pong: {algo: {num_envs: 16, rollout_steps: 64, clip: 0.2, gae_lambda: 0.9, entropy_weight: 0.025}}  # or it masters one serve only
+    Pong: {algo: {num_envs: 16, rollout_steps: 64, clip: 0.2, gae_lambda: 0.9, entropy_weight: 0.02}}

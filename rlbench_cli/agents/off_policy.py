@@ -45,7 +45,7 @@ class Practice:
         self.settings, self.ledger, self.engine = settings, job.ledger, job.engine
         self.replay = Replay(settings.replay_size(job.ledger.budget), settings.num_envs, *_layout(job.task))
         self.envs, self.rng = job.envs(settings.num_envs), job.streams.rng("actions")
-        self.senses = Senses(job.task.observations, settings.normalize_obs, job.streams.rng("cnn"), job.engine)
+        self.senses = Senses(job.task, settings.normalize_obs, job.streams.rng("cnn"), job.engine)
         mirrored = job.engine.offloads and self.senses.cnn and has_room(self.replay, job.engine.device)
         self.gather = Mirror(self.replay, job.engine.device).gather if mirrored else None
         self.state = {"envs": self.envs, "rng": self.rng}

@@ -65,7 +65,7 @@ def needs_vectors(task: Task) -> str | None:
 def policy_network(settings: PolicySettings, job: Job) -> PolicyNetwork:
     """Settings for a finite MDP have no normaliser and no spread."""
     normalize, log_std = getattr(settings, "normalize_obs", False), getattr(settings, "initial_log_std", 0.0)
-    senses = Senses(job.task.observations, normalize, job.streams.rng("cnn"), job.engine)
+    senses = Senses(job.task, normalize, job.streams.rng("cnn"), job.engine)
     return PolicyNetwork(
         job.task,
         senses,

@@ -4,10 +4,12 @@ import dataclasses
 import inspect
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from rlbench_cli.envs import atari
@@ -20,6 +22,7 @@ from rlbench_cli.envs.tidy import Tidy
 from rlbench_cli.errors import UsageError, suggest
 
 Wrapper = str | dict[str, dict[str, Any]]  # a name, or {name: keywords}
+BACKGROUND_STEPS = 200
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Task:
     wrappers: list[Wrapper] = dataclasses.field(default_factory=list)
     max_episode_steps: int | None = None
     split_images: bool = False
+    subtract_background: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Task, dataclasses.astuple(self)  # never a live environment
@@ -59,6 +63,20 @@ class Task:
     @cached_property
     def actions(self) -> Actions:
         return Actions(self.example.action_space)
+
+    @cached_property
+    def background(self) -> np.ndarray:
+        """The median row under random play."""
+        rng, rows, ended = np.random.default_rng(0), [], True
+        with closing(self.make()) as env:
+            env.action_space.seed(0)
+            for _ in range(BACKGROUND_STEPS):
+                if ended:
+                    env.reset(seed=int(rng.integers(2**30)) * 2)  # even, as training's seeds are
+                observation, _, *ends, _ = env.step(env.action_space.sample())
+                rows.append(np.array(self.observations.encode(observation)))
+                ended = any(ends)
+        return np.median(rows, 0).round()
 
     def has_spaces_of(self, other: "Task") -> bool:
         """Whether a policy for one can play the other. The bounds of observations may differ."""

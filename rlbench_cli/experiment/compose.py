@@ -10,7 +10,7 @@ from rlbench_cli.envs.names import family, find_spec, make_importable
 from rlbench_cli.envs.task import Task
 from rlbench_cli.errors import UsageError, suggest
 from rlbench_cli.experiment import overrides, yaml_files
-from rlbench_cli.experiment.config import RunConfig
+from rlbench_cli.experiment.config import HASHED_IF_ON, RunConfig
 from rlbench_cli.experiment.labels import default_label
 from rlbench_cli.experiment.validation import Tree, unknown_key, validate
 
@@ -48,7 +48,7 @@ def compose(words: Sequence[str], config_file: Path | Tree | None = None, config
     layers = users_layers(words, content := read_config(config_file))
     user: Tree = reduce(merge, layers, {})
     if "checkpoint" in content and "agent" in user.get("algo", {}):
-        user = {"split_images": False} | user  # a run's config from format 1, when they were always flattened
+        user = dict.fromkeys(HASHED_IF_ON, False) | user  # a run's whole config, perhaps from before these keys
     if config_dir:
         make_importable(config_dir)
 

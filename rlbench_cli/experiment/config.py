@@ -13,6 +13,7 @@ from rlbench_cli.records.folder import RunFolder
 from rlbench_cli.settings import AlgoSettings, Count, Section, Whole
 
 HASHED = {"env", "env_kwargs", "wrappers", "max_episode_steps", "algo", "steps", "init_from"}
+HASHED_IF_ON = ("split_images", "subtract_background")  # format 1 had neither, and its runs keep their hashes
 MAX_EVAL_EPISODES = 1_000_000
 _DUMPED: dict[str, str] = {}
 
@@ -44,6 +45,7 @@ class RunConfig(Section):
     wrappers: list[str | dict[str, dict[str, Any]]]
     max_episode_steps: Count | None
     split_images: bool
+    subtract_background: bool
     algo: SerializeAsAny[AlgoSettings]
     steps: Count
     seed: Whole
@@ -71,12 +73,13 @@ class RunConfig(Section):
 
     @cached_property
     def task(self) -> Task:
-        return Task(self.env, self.env_kwargs, list(self.wrappers), self.max_episode_steps, self.split_images)
+        seeing = self.split_images, self.subtract_background
+        return Task(self.env, self.env_kwargs, list(self.wrappers), self.max_episode_steps, *seeing)
 
     @cached_property
     def hash(self) -> str:
         """Of what decides the learning, so that seeds and devices of one experiment sit together."""
-        tree = self.model_dump(include=HASHED | {"split_images"} if self.split_images else HASHED)
+        tree = self.model_dump(include=HASHED | {key for key in HASHED_IF_ON if getattr(self, key)})
         algo = "".join(
             _yaml({"algo": {key: value}})[len("algo:\n") :] for key, value in sorted(tree.pop("algo").items())
         )

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from rlbench_cli.experiment.config import RunConfig
+from rlbench_cli.experiment.config import HASHED_IF_ON, RunConfig
 from rlbench_cli.experiment.validation import Tree
 
-IN_LABELS = ("algo.", "env_kwargs.", "wrappers", "max_episode_steps", "init_from", "split_images")
+IN_LABELS = ("algo.", "env_kwargs.", "wrappers", "max_episode_steps", "init_from", *HASHED_IF_ON)
 
 
 def default_label(config: RunConfig, tuned: Tree) -> str:

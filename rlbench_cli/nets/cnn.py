@@ -15,6 +15,7 @@ from rlbench_cli.nets.mlp import Flat
 
 CONVOLUTIONS = [(32, 8, 4), (64, 4, 2), (64, 3, 1)]  # filters, size, stride
 FEATURES = 512
+UNIT_DIFFERENCE = 32  # grey levels from the background, which most pixels match
 ROWS_AT_ONCE = 256
 
 
@@ -22,10 +23,11 @@ class CNN(Flat):
     """One for each image, their features followed by the row's other `numbers`.
 
     Channels-last throughout, and in bfloat16 where the hardware has it. The parameters stay float32.
+    A `background` row is subtracted from the pixels. It is kept among the parameters, and gets no gradient.
     """
 
     def __init__(
-        self, images: Sequence[tuple[int, int, int]], numbers: int, rng: np.random.Generator, engine: Engine
+        self, images: Sequence[tuple[int, int, int]], numbers: int, rng: np.random.Generator, engine: Engine, background: np.ndarray | None = None
     ) -> None:
         self.images, self.numbers, self.engine = images, numbers, engine
         self.size = FEATURES * len(images) + numbers
@@ -37,7 +39,11 @@ class CNN(Flat):
                 channels, height, width = filters, (height - size) // stride + 1, (width - size) // stride + 1
             shapes.append((FEATURES, height * width * channels))
         weights = [torch.nn.init.orthogonal_(torch.empty(shape), math.sqrt(2), generator) for shape in shapes]
-        super().__init__([part for weight in weights for part in (weight, torch.zeros(len(weight)))], engine.device)
+        parts = [part for weight in weights for part in (weight, torch.zeros(len(weight)))]
+        self.areas, self.centred = [math.prod(image) for image in images], background is not None
+        if background is not None:
+            parts.append(torch.tensor(background[: sum(self.areas)], dtype=torch.float32))
+        super().__init__(parts, engine.device)
         self.dtype = torch.bfloat16 if engine.has_bfloat16() else torch.float32
         self._cast = self.flat.to(self.dtype, copy=True)
         self._programs: dict[int, Program] = {}
@@ -45,21 +51,22 @@ class CNN(Flat):
     def forward(self, weights: list[Tensor], *inputs: Tensor) -> Any:
         if len(self.images) == 1 and not self.numbers:
             return self.see(weights, inputs)
-        *pixels, rest = inputs[0].split([*map(math.prod, self.images), 4 * self.numbers], 1)
+        *pixels, rest = inputs[0].split([*self.areas, 4 * self.numbers], 1)
         numbers = [rest.flatten().clone().view(torch.float32).view(-1, self.numbers)] if self.numbers else []
         return torch.cat([self.see(weights, pixels), *numbers], 1)
 
     def see(self, weights: list[Tensor], pixels: Sequence[Tensor]) -> Tensor:
-        each = len(weights) // len(self.images)
-        features = [
-            self._tower(weights[each * i : each * (i + 1)], pixels[i].reshape(-1, *image))
-            for i, image in enumerate(self.images)
-        ]
+        images = [part.reshape(-1, *shape).to(self.dtype) for part, shape in zip(pixels, self.images, strict=True)]
+        if self.centred:
+            backgrounds = weights[-1].detach().to(self.dtype).split(self.areas)
+            images = [x - background.view(x.shape[1:]) for x, background in zip(images, backgrounds, strict=True)]
+        each = 2 * (len(CONVOLUTIONS) + 1)
+        features = [self._tower(weights[each * i : each * (i + 1)], image) for i, image in enumerate(images)]
         return torch.cat(features, 1) if features[1:] else features[0]
 
-    def _tower(self, weights: list[Tensor], pixels: Tensor) -> Tensor:
+    def _tower(self, weights: list[Tensor], image: Tensor) -> Tensor:
         weights = [weight.to(self.dtype) for weight in weights]
-        x = pixels.contiguous(memory_format=torch.channels_last).to(self.dtype) / 255
+        x = image.contiguous(memory_format=torch.channels_last) / (UNIT_DIFFERENCE if self.centred else 255)
         for layer, (_, _, stride) in enumerate(CONVOLUTIONS):
             x = functional.conv2d(x, weights[2 * layer].permute(0, 3, 1, 2), weights[2 * layer + 1], stride).relu()
         return functional.linear(x.permute(0, 2, 3, 1).flatten(1), *weights[-2:]).relu().float()

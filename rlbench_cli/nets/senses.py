@@ -7,14 +7,17 @@ import numpy as np
 from torch import Tensor
 
 from rlbench_cli.engine.options import Engine
-from rlbench_cli.envs.observations import Observations
+from rlbench_cli.envs.task import Task
 from rlbench_cli.nets.cnn import CNN
 from rlbench_cli.ops.normalize import ObservationNormalizer
 
 
 class Senses:
-    def __init__(self, observations: Observations, normalize: bool, rng: np.random.Generator, engine: Engine) -> None:
-        self.cnn = CNN(observations.images, observations.numbers, rng, engine) if observations.images else None
+    def __init__(self, task: Task, normalize: bool, rng: np.random.Generator, engine: Engine) -> None:
+        observations, self.cnn = task.observations, None
+        if observations.images:
+            background = task.background if task.subtract_background else None
+            self.cnn = CNN(observations.images, observations.numbers, rng, engine, background)
         self.size = self.cnn.size if self.cnn else observations.size
         self.normalizer = ObservationNormalizer(self.size, normalize and not self.cnn)
         self.networks = {"cnn": self.cnn} if self.cnn else {}  # for a learner to train
