@@ -11,11 +11,11 @@ from rlbench_cli.envs.ledger import LENGTH, RETURN, Ledger
 from rlbench_cli.envs.observations import Observations
 from rlbench_cli.envs.task import Task
 from rlbench_cli.errors import InterruptedRunError, UsageError
-from rlbench_cli.experiment.stored import play
+from rlbench_cli.experiment.stored import load_agent, play
 from rlbench_cli.nets.cnn import CNN
 from rlbench_cli.seeds import Streams
 
-from helpers import config, stopping_after, table, train, trained_agent
+from helpers import config, make_agent, stopping_after, table, train, trained_agent
 from probes import Light
 
 
@@ -122,6 +122,19 @@ def test_an_atari_run_repeats_resumes_with_fresh_games_and_replays_its_evaluatio
     folder = train(words)
     assert (folder.read().steps, folder.read().resumes[0]["restarted_episodes"]) == (256, 4)
     assert play(folder.path).returns == table(folder, "evals")["return"].tolist()
+
+
+def test_the_background_is_subtracted_never_trained_and_saved_with_the_policy():
+    words = "algo=ppo env=ALE/Pong-v5 steps=16 algo.num_envs=2 algo.rollout_steps=8 eval.max_steps=2 threads=1"
+    settings, agent = load_agent(train(words).path)
+    cnn, background = agent.policy.senses.cnn, settings.task.background
+    assert agent.policy.flat.count_nonzero() == len(agent.policy.flat)  # so it has had an update
+    assert np.array_equal(cnn.unflatten(cnn.flat)[-1], background)
+    frame = settings.task.make().reset(seed=1)[0][-1]
+    assert np.mean(frame == background.reshape(4, 84, 84)[-1]) > 0.95
+    fresh = make_agent(words).policy.senses.reader()
+    assert not fresh(background[None].astype(np.uint8)).any()
+    assert config(f"{words} subtract_background=false").hash != settings.hash
 
 
 def test_car_racing_gets_the_cnn():

@@ -34,7 +34,7 @@ SCREENLESS = {name: value for name, value in os.environ.items() if "DISPLAY" not
         f"{PPO} env=Pendulum-v1",
         f"{SPACES} env_kwargs.obs=dict env_kwargs.act=multi_discrete",
         f"{SPACES} env_kwargs.obs=multi_discrete env_kwargs.act=whole algo.lr=0.2",
-        f"{SPACES} env_kwargs.obs=cameras env_kwargs.act=half_bounded algo.lr=1e-3",
+        f"{SPACES} env_kwargs.obs=cameras env_kwargs.act=half_bounded algo.lr=1e-3 subtract_background=true",
         f"algo=rainbow env=probes:Spaces-v0 env_kwargs.obs=unbounded env_kwargs.act=discrete {REPLAY}",
         f"algo=sac env=Pendulum-v1 {REPLAY}",
         "algo=q_learning env=Blackjack-v1 steps=3000",

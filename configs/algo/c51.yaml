@@ -1,3 +1,4 @@
 # DQN with a categorical distribution of returns
 defaults: [dqn, _self_]
 categorical: true
+preset: c51

@@ -1,3 +1,4 @@
 # DQN that explores with noisy layers
 defaults: [dqn, _self_]
 noisy: true
+preset: noisy_dqn

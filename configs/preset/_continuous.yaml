@@ -7,4 +7,6 @@ classic_control:
   tasks:
     Pendulum: {steps: 20_000}
 mujoco:
-  algo: {learning_starts: 5000}
+  algo: {learning_starts: 5000, num_envs: 4, train_every: 4, tau: 0.02}
+  tasks:
+    HalfCheetah: {algo: {gamma: 0.98}}

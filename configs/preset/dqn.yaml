@@ -13,6 +13,9 @@ classic_control:
 box2d:
   steps: 300_000
   algo: {v_min: -150.0, v_max: 150.0}
+  tasks:
+    LunarLander:
+      algo: {lr: 6e-4, num_envs: 4, buffer_size: 50_000, minibatch_size: 128, target_every: 250, final_epsilon: 0.1}
 finite:
   steps: 200_000
   algo: {normalize_obs: false}

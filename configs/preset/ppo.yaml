@@ -4,6 +4,7 @@ classic_control:
   algo: {num_envs: 8, minibatch_size: 256, lr: 2e-3}
   tasks:
     CartPole: {steps: 100_000}
+    Acrobot: {algo: {gae_lambda: 0.8, entropy_weight: 0.01}}
     MountainCarContinuous:
       steps: 100_000
       algo: {gamma: 0.999, gae_lambda: 0.98, initial_log_std: 1.0}  # or it learns to save fuel by standing still

@@ -1,1 +1,3 @@
 defaults: [_continuous, _self_]
+mujoco:
+  algo: {initial_temperature: 0.2}

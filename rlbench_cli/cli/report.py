@@ -1,5 +1,6 @@
 import logging
 import math
+import sys
 from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
@@ -82,10 +83,12 @@ def print_summary(summary: "Summary", format: Format = Format.terminal) -> None:
 
     if format == Format.terminal:
         text_formats.terminal(grids(summary), Console())
-    elif format == Format.html:
+        return
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    if format == Format.html:
         from rlbench_cli.report.html import as_html
 
-        print(as_html(summary).encode("ascii", "xmlcharrefreplace").decode())  # whatever stdout's encoding is
+        print(as_html(summary))
     elif format in (Format.csv, Format.json):
         print((data_formats.as_csv if format == Format.csv else data_formats.as_json)(summary), end="")
     else:

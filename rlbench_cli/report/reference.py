@@ -56,7 +56,7 @@ def published(cells: Sequence[Cell], metric: str, at: int | None) -> list[Publis
         ours.setdefault((cell.results[0].algo.lower(), task_name(cell.env)), {}).setdefault(cell.env, []).append(cell)
     found, seen, namesakes = [], set(), Counter[tuple[str, str]]()
     for row in _table("published_returns"):
-        if (figure := (row["library"], row["algo"], row["env"], round(float(row["mean"])))) in seen:
+        if (figure := (row["library"], row["algo"], row["env"], f"{float(row['mean']):.3g}")) in seen:
             continue  # quoted from a source that is there too
         seen.add(figure)
         for env, beside in ours.get((row["algo"], row["env"]), {}).items():
