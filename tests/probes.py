@@ -103,9 +103,10 @@ class Counter(gym.Env):
 
     observation_space, action_space = spaces.Box(0, np.inf, (1,)), spaces.Discrete(2)
 
-    def __init__(self, ends=3, fault=None, at=0, noisy=False):
+    def __init__(self, ends=3, fault=None, at=0, noisy=False, forgetful=False):
         self.ends, self.fault, self.at, self.noisy = ends, fault, at, noisy
         self.time, self.steps = np.zeros(1, np.float32), 0
+        self.bonus = forgetful * np.random.default_rng().random()  # which no replay gives again
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -126,7 +127,9 @@ class Counter(gym.Env):
             Path("held").touch()
             while True:
                 ctypes.PyDLL(None).sleep(600)  # holding the GIL, as a stuck simulator would
-        reward = {"reward": np.nan, "huge": 1e30}.get(fault, self.time[0] + self.noisy * np.random.random())
+        reward = {"reward": np.nan, "huge": 1e30}.get(
+            fault, self.time[0] + self.bonus + self.noisy * np.random.random()
+        )
         return np.full(1, np.inf) if fault == "obs" else self.time, reward, self.time[0] >= self.ends, False, {}
 
 

@@ -5,6 +5,7 @@ import pytest
 from rlbench_cli.errors import UsageError
 from rlbench_cli.experiment import overrides, yaml_files
 from rlbench_cli.experiment.compose import compose
+from rlbench_cli.experiment.grid import plan_grid
 from rlbench_cli.experiment.stored import check_fit
 
 from helpers import config
@@ -49,8 +50,8 @@ PPO = "algo=ppo env=CartPole-v1"
         ("algo=ppo env=Taxi-v3", "Taxi-v4"),
         ("algo=ppo env=CliffWalking-v0", "CliffWalking-v1"),
         ("algo=ppo env=Pusher-v4", "Pusher-v5"),
-        ("algo=ppo env=FetchPush-v1", "FetchPush-v4.*gymnasium-robotics"),
-        ("algo=ppo env=FishSwim-v0", "dm_control/fish-swim-v0.*shimmy"),
+        ("algo=ppo env=FetchPush-v1", "FetchPush-v4.*robotics extra"),
+        ("algo=ppo env=FishSwim-v0", "dm_control/fish-swim-v0.*dm_control extra"),
         ("algo=ppo env=ReachTarget", "CoppeliaSim"),
         ("algo=q_learning env=CartPole-v1", "discrete observations.*These can:.*ppo"),
         ("algo=dqn env=Hopper-v4", "Discrete actions.*These can:.*trpo"),
@@ -154,13 +155,13 @@ def test_every_preset_is_a_valid_config_for_an_environment_that_exists(algo):
 
 
 def test_a_sweep_expands_hydras_grammar():
-    grid = overrides.expand(["env=rlb/A-v0,mod:B-v1", "algo.hidden=[8],[8,8]", "seeds=2", "out=a,b"])
+    grid = overrides.expand([["env=rlb/A-v0,mod:B-v1", "algo.hidden=[8],[8,8]", "seeds=2", "out=a,b"]], list)
     assert len(grid) == 8
     assert grid[-1] == ["env=mod:B-v1", "algo.hidden=[8,8]", "seed=1", "out=a,b"]
-    assert overrides.expand(["seed=range(3,5)"]) == [["seed=3"], ["seed=4"]]
+    assert overrides.expand([["seed=range(3,5)"]], list) == [["seed=3"], ["seed=4"]]
 
 
 @pytest.mark.parametrize("words", ["seeds=1000000000000", "seeds=1000 steps=range(1000)", "seeds=0", "seeds=2 seed=1"])
 def test_an_impossible_sweep_is_refused_before_it_is_expanded(words):
     with pytest.raises(UsageError):
-        overrides.expand(words.split())
+        plan_grid(["algo=random", "env=CartPole-v1", *words.split()], {}, None)

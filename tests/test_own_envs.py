@@ -140,6 +140,7 @@ def test_a_family_trains_quietly_and_its_evaluation_repeats(env, extra):
     assert (played["mean"], played.get("success_rate")) == (record["eval_score"], record["success_rate"])
     assert (record["success_rate"] is not None) == (extra == "robotics")
     assert np.isfinite(record["train_score"])
+    assert f"{env:32} {extra} " in rlb("list envs", env=paths).stdout
 
 
 @pytest.mark.parametrize(

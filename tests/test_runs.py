@@ -36,7 +36,7 @@ def test_the_record_says_what_happened():
     folder = train(SMALL)
     record, episodes, evals = json.loads((folder.path / "run.json").read_text()), table(folder), table(folder, "evals")
     assert folder.path == Path("results/runs/CartPole-v1", f"ppo-{record['config_hash']}", "seed-0")
-    expected = {"format": 1, "status": "finished", "steps": 2000, "updates": 62, "tuning": False, "device": "cpu"}
+    expected = {"format": 2, "status": "finished", "steps": 2000, "updates": 62, "tuning": False, "device": "cpu"}
     assert record.items() >= expected.items()
     assert "steps=2001" in record["overrides"]
     assert record["train_score"] == pytest.approx(episodes["return"].tail(100).mean())
@@ -171,7 +171,7 @@ def test_rows_written_after_the_last_checkpoint_are_not_kept_twice():
 
 
 def test_an_episode_that_cannot_be_restored_restarts_and_the_record_says_so():
-    words = f"{COUNTER} env_kwargs.noisy=true env_kwargs.ends=1000"
+    words = f"{COUNTER} env_kwargs.forgetful=true env_kwargs.ends=1000"
     interrupted(words)
     assert train(words).read().resumes[0]["restarted_episodes"] == 2
 
@@ -254,6 +254,6 @@ def test_a_disk_that_fills_at_any_point_loses_nothing(monkeypatch, writes_left):
 def test_a_newer_format_is_refused():
     folder = train(SMALL)
     path = folder.path / "run.json"
-    path.write_text(path.read_text().replace('"format": 1', '"format": 99'))
+    path.write_text(path.read_text().replace('"format": 2', '"format": 99'))
     with pytest.raises(UsageError, match="newer rlb"):
         play(folder.path)

@@ -21,6 +21,14 @@ mujoco:
       algo: {gamma: 0.995, gae_lambda: 0.9, initial_log_std: -0.5}
     HalfCheetah:
       algo: {activation: relu, lr: 5e-4, gamma: 0.98, initial_log_std: -0.8, normalize_advantages: false}
+    Ant:
+      algo: {lr: 4e-4, gamma: 0.98, gae_lambda: 0.85, initial_log_std: -1.3}
+dm_control:
+  algo: {lr: 1e-3, num_envs: 8, gae_lambda: 0.92}
+pybullet:
+  algo: {num_envs: 8, gae_lambda: 0.92, initial_log_std: -0.7}
+robotics:
+  algo: {lr: 1e-3, num_envs: 8, gamma: 0.9, gae_lambda: 0.9}
 images:
   split_images: true
   algo:

@@ -34,7 +34,6 @@ FAMILIES = {
     "rlbench_cli.envs.textbook": "finite",
     "pybullet_envs_gymnasium": "pybullet",
     "gymnasium_robotics": "robotics",
-    "<function _register_dm_control": "dm_control",
 }
 
 
@@ -92,6 +91,8 @@ def working_specs() -> list[EnvSpec]:
 
 
 def family(spec: EnvSpec) -> str | None:
+    if spec.namespace == "dm_control":
+        return "dm_control"
     return next((name for prefix, name in FAMILIES.items() if str(spec.entry_point).startswith(prefix)), None)
 
 
@@ -102,5 +103,5 @@ def _same_task(spec: EnvSpec, name: str) -> bool:
 def _works(spec: EnvSpec) -> bool:
     # Gymnasium keeps retired ids registered, with an entry point that raises.
     retired = getattr(spec.entry_point, "__module__", None) == "gymnasium.envs"
-    needs_mujoco_py = "mujoco_py" in str(spec.entry_point).lower().replace("mujocopy", "mujoco_py")
+    needs_mujoco_py = "MujocoPy" in str(spec.entry_point)
     return not retired and not needs_mujoco_py and spec.id != "Pusher-v4"  # its model needs MuJoCo 2

@@ -14,6 +14,8 @@ from rlbench_cli.experiment.stored import fitting_algos
 
 # Making an environment is slow, and within these families all have the same kinds of spaces.
 ALIKE = ("atari", "mujoco", "pybullet", "dm_control", "robotics")
+# Shimmy also registers tasks from outside the Control Suite, and LQR has no bounds: those are not alike.
+UNLISTED = r"dm_control/(compatibility|lqr|\w+-v\d)"
 
 
 @dataclass
@@ -39,11 +41,7 @@ def catalogue(config_dir: Path | None) -> list[Entry]:
     fits: dict[str, list[str]] = {}
     for spec in working_specs():
         kind = family(spec)
-        if (
-            kind
-            and not re.search("compatibility-env|Locomotion|CmuHumanoid|Rodent|Manipulat.*_vision|_vision-", spec.id)
-            and (kind != "atari" or spec.kwargs["frameskip"] in (1, 4))
-        ):
+        if kind and not re.match(UNLISTED, spec.id) and (kind != "atari" or spec.kwargs["frameskip"] in (1, 4)):
             if (key := kind if kind in ALIKE else spec.id) not in fits:
                 fits[key] = fitting_algos(Task(spec.id), config_dir)
             entries.append(Entry(spec.id, kind, fits[key]))

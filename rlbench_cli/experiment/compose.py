@@ -111,7 +111,7 @@ def _shows_images(task: Task) -> tuple[bool, bool]:
     """Whether the observation is one, and whether it is a Tuple or Dict with some."""
     # Making an environment only to look at its spaces is too slow for every config of a large sweep.
     if (key := repr(task)) not in _SHOWS_IMAGES:
-        if family(task.spec) is None or task.wrappers:
+        if family(task.spec) in (None, "dm_control") or task.wrappers:
             _SHOWS_IMAGES[key] = task.observations.image_space, task.observations.nests_images
         else:
             _SHOWS_IMAGES[key] = task.is_atari or task.spec.name == "CarRacing", False

@@ -37,7 +37,9 @@ def search_space(words: Sequence[str], config_file: Tree, config_dir: Path | Non
     start = compose([f"{key}={text}" for key, text in typed.items() if key not in searched], config_file, config_dir)
 
     files, algo = yaml_files.group_files("space", config_dir), start.config.algo
-    names = (name for name in (algo.name, algo.preset, algo.agent.partition(":")[0].rpartition(".")[2]) if name in files)
+    names = (
+        name for name in (algo.name, algo.preset, algo.agent.partition(":")[0].rpartition(".")[2]) if name in files
+    )
     default = next((yaml_files.read(files[str(name)]) for name in names), {})
     texts = {key: str(text) for key, text in default.items() if key not in typed} | searched
     if not texts:

@@ -27,7 +27,12 @@ class CNN(Flat):
     """
 
     def __init__(
-        self, images: Sequence[tuple[int, int, int]], numbers: int, rng: np.random.Generator, engine: Engine, background: np.ndarray | None = None
+        self,
+        images: Sequence[tuple[int, int, int]],
+        numbers: int,
+        rng: np.random.Generator,
+        engine: Engine,
+        background: np.ndarray | None = None,
     ) -> None:
         self.images, self.numbers, self.engine = images, numbers, engine
         self.size = FEATURES * len(images) + numbers
