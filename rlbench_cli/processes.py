@@ -26,7 +26,7 @@ def free_memory() -> int:
     free = psutil.virtual_memory().available
     with suppress(OSError, ValueError):  # a container's limit, which psutil does not see
         free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return free
+    return min(free, int(os.environ.get("SLURM_MEM_PER_NODE", 0)) * 2**20 or free)
 
 
 @contextmanager

@@ -55,8 +55,7 @@ def load_installed() -> None:
 @contextmanager
 def _silenced() -> Iterator[None]:
     """These libraries print banners, some from C, into what may be a table or JSON."""
-    for stream in (sys.stdout, sys.stderr):
-        stream.flush()
+    _flush()
     saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
     with open(os.devnull, "w") as nowhere:  # noqa: PTH123
         try:
@@ -64,10 +63,16 @@ def _silenced() -> Iterator[None]:
                 os.dup2(nowhere.fileno(), descriptor)
             yield
         finally:
-            ctypes.CDLL(None).fflush(None)
+            _flush()
             for descriptor, original in saved.items():
                 os.dup2(original, descriptor)
                 os.close(original)
+
+
+def _flush() -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    ctypes.CDLL(None).fflush(None)
 
 
 def quiet_bullet(env: gym.Env) -> gym.Env:

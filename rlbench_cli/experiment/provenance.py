@@ -1,6 +1,7 @@
 """What a run was made with: code, libraries and hardware."""
 
 import hashlib
+import os
 import platform
 import sys
 from functools import cache
@@ -85,10 +86,10 @@ def versions() -> dict[str, str]:
 
 @cache
 def available_cores() -> int:
-    """Within the CPU affinity and any container's quota."""
+    """Within the CPU affinity, any container's quota, and what Slurm has granted."""
     from joblib import cpu_count
 
-    return cpu_count()
+    return min(cpu_count(), int(os.environ.get("SLURM_CPUS_PER_TASK", sys.maxsize)))
 
 
 def hardware(device: str) -> dict[str, Any]:
