@@ -30,7 +30,7 @@ wheel-test: setup
 	bash .ci/check-wheel
 
 regress: setup
-	$(BIN)/rlb check results/baselines --max-seeds 20 || { test $$? = 3 && echo 'Warning: some cells are inconclusive.'; }
+	$(BIN)/rlb check results/baselines || { test $$? = 3 && echo 'Warning: some cells are inconclusive.'; }
 
 gate-evidence: setup
 	$(BIN)/python benchmarks/gate_errors.py

@@ -4,6 +4,7 @@ classic_control:
   algo: {num_envs: 8, minibatch_size: 256, lr: 2e-3}
   tasks:
     CartPole: {steps: 100_000}
+    Pendulum: {algo: {gamma: 0.97, gae_lambda: 0.8, activation: relu, entropy_weight: 0.01}}
     Acrobot: {algo: {gae_lambda: 0.8, entropy_weight: 0.01}}
     MountainCarContinuous:
       steps: 100_000
@@ -11,7 +12,7 @@ classic_control:
 box2d:
   tasks:
     LunarLander: {algo: {gamma: 0.995}}
-    BipedalWalker: {steps: 2_000_000}
+    BipedalWalker: {steps: 3_000_000, algo: {activation: relu, lr: 4e-4, minibatch_size: 256, gae_lambda: 0.92}}
 mujoco:
   algo: {gae_lambda: 0.92, initial_log_std: -0.7}
   tasks:

@@ -6,9 +6,7 @@ grids:
   - algo=actor_critic,a2c env=CartPole-v1 steps=100_000 compile=true
   - algo=ppo env=CartPole-v1 steps=30_000
   - algo=ppo env=InvertedPendulum-v4 steps=30_000 algo.num_envs=4 eval.episodes=3 label=ppo
-  - >-
-    algo=dqn env=CartPole-v1 steps=30_000 compile=true label=dqn algo.n_step=3 algo.hidden=[64,64]
-    algo.learning_starts=1000 algo.train_every=4 algo.minibatch_size=64 algo.lr=1e-3 algo.target_every=200
+  - algo=dqn env=rlb/RecyclingRobot-v0 steps=15_000 compile=true label=dqn algo.gamma=0.9 algo.hidden=[64,64]
   - >-
     algo=rainbow env=CartPole-v1 steps=30_000 compile=true label=rainbow algo.atoms=21 algo.hidden=[64,64]
     algo.learning_starts=1000 algo.train_every=4 algo.minibatch_size=64 algo.lr=1e-3 algo.target_every=200

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-FIRST_SEEDS, MOST_SEEDS = 5, 20
+FIRST_SEEDS, MOST_SEEDS = 5, 40
 EXIT_CODES = {"pass": 0, "regression": 1, "inconclusive": 3}
 
 
