@@ -41,7 +41,8 @@ def _picture(tally: Tally, headline: str) -> Group:
     for plan, steps, score in tally.running[:MOST_ROWS]:
         note = "" if math.isnan(score) else f"return {score_text(score)}"
         table.add_row(Text(printable(str(plan))), ProgressBar(plan.config.steps, steps, 12), note)
-    return Group(ProgressBar(tally.budget, tally.steps, 62), Text(headline), table)
+    (overall := Table.grid()).add_row(ProgressBar(tally.budget, tally.steps, 62))
+    return Group(overall, Text(headline), table)
 
 
 @contextmanager
