@@ -14,7 +14,9 @@ from rlbench_cli.ops.categorical import project
 from helpers import config, make_agent, stopping_after, train, trained_agent
 
 SWITCHES = ["double", "dueling", "prioritized", "categorical", "noisy"]
-SMALL = "env=CartPole-v1 algo.hidden=[8] algo.learning_starts=20 algo.minibatch_size=8"
+SMALL = (
+    "env=CartPole-v1 algo.hidden=[8] algo.learning_starts=20 algo.minibatch_size=8 algo.num_envs=1 algo.train_every=4"
+)
 
 
 @pytest.mark.parametrize(("reward", "target"), [(0, [0, 1, 0]), (5, [0, 0, 1]), (0.25, [0, 0.75, 0.25])])

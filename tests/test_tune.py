@@ -42,7 +42,7 @@ def test_a_bad_space_is_refused(words, message):
 
 
 def test_it_resumes_prunes_improves_a_poor_config_and_keeps_out_of_reports():
-    Path("poor.yaml").write_text("algo: q_learning\nalgo.lr: 1e-9\nalgo.initial_q: -1000")
+    Path("poor.yaml").write_text("algo: q_learning\nalgo.lr: 1e-9\nalgo.initial_q: 15")
     with running(f"tune {SEARCH} trials=500") as process:
         wait_until(lambda: len(find_runs(Path("results"))) > 3)
         os.killpg(process.pid, signal.SIGINT)
@@ -53,7 +53,7 @@ def test_it_resumes_prunes_improves_a_poor_config_and_keeps_out_of_reports():
     assert "pruned" in done.stderr
 
     best, start = (float(re.search(rf"{name}.* ([\d.]+) ±", done.stdout)[1]) for name in ("trial", "starting config"))
-    assert best > start
+    assert best > start + 20
     records = [run.read() for run in find_runs(Path("results"))]
     assert {(record.tuning, record.seed) for record in records} == {
         (True, seed) for seed in (1000, 1001, 2000, 2001, 2002)
@@ -63,4 +63,4 @@ def test_it_resumes_prunes_improves_a_poor_config_and_keeps_out_of_reports():
 
     command = done.stdout.split("use it  rlb ")[1]
     label = rlb(command).stdout.splitlines()[0]
-    assert ("initial_q=-1000" in label, "lr=1e-09" in label, label.endswith("seed 0")) == (True, False, True)
+    assert ("initial_q=15" in label, "lr=1e-09" in label, label.endswith("seed 0")) == (True, False, True)

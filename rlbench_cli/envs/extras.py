@@ -39,7 +39,7 @@ def load(extra: str) -> None:
     require(extra, *modules, purpose="That environment")
     if extra == "robotics" and not metadata.version("mujoco").startswith("3."):
         raise UsageError(
-            "Gymnasium-Robotics fails on MuJoCo 4. The robotics extra has what works: pip install mujoco==3.3.7"
+            "Gymnasium-Robotics fails on MuJoCo 4. The robotics extra has what works: pip install '.[robotics]'"
         )
     with _silenced(), warnings.catch_warnings(action="ignore"):
         for module in modules:

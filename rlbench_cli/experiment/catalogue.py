@@ -38,11 +38,19 @@ def catalogue(config_dir: Path | None) -> list[Entry]:
         except UsageError as error:
             entries.append(Entry(name, "other", [], str(error)))
 
-    fits: dict[str, list[str]] = {}
+    fits: dict[str, tuple[list[str], str]] = {}
     for spec in working_specs():
         kind = family(spec)
         if kind and not re.match(UNLISTED, spec.id) and (kind != "atari" or spec.kwargs["frameskip"] in (1, 4)):
             if (key := kind if kind in ALIKE else spec.id) not in fits:
-                fits[key] = fitting_algos(Task(spec.id), config_dir)
-            entries.append(Entry(spec.id, kind, fits[key]))
+                fits[key] = _fit(Task(spec.id), config_dir)
+            entries.append(Entry(spec.id, kind, *fits[key]))
     return entries
+
+
+def _fit(task: Task, config_dir: Path | None) -> tuple[list[str], str]:
+    try:
+        _ = task.example
+    except Exception as error:  # one broken simulator should not hide the others
+        return [], f"cannot be made here ({type(error).__name__})"
+    return fitting_algos(task, config_dir), ""
