@@ -12,7 +12,7 @@ classic_control:
 box2d:
   tasks:
     LunarLander: {algo: {gamma: 0.995}}
-    BipedalWalker: {steps: 3_000_000, algo: {activation: relu, lr: 4e-4, minibatch_size: 256, gae_lambda: 0.92}}
+    BipedalWalker: {steps: 3_000_000}
 mujoco:
   algo: {gae_lambda: 0.92, initial_log_std: -0.7}
   tasks:

@@ -51,9 +51,10 @@ def test_a_stopped_job_checkpoints_requeues_and_resumes(cause):
     wait_until(lambda: slurm("squeue", "-h", f"-j{job}", "-o%T") == ["PENDING"])
     stopped = folder.read()
     assert (stopped.status, stopped.steps > 700) == ("interrupted", True)
+    assert "1 were queued already" in rlb(f"sweep {HELD} launcher=slurm").stderr
 
     Path("hold").unlink()
     slurm("scontrol", "update", f"JobId={job}", "TimeLimit=60", "StartTime=now")  # Slurm would wait two minutes
-    assert "1 were queued already" in rlb(f"sweep {HELD} launcher=slurm --wait").stderr
+    rlb(f"sweep {HELD} launcher=slurm --wait")
     assert [resume["step"] for resume in folder.read().resumes] == [stopped.steps]
     assert table(folder).equals(table(train(f"{HELD} out=whole")))
