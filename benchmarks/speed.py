@@ -148,7 +148,7 @@ def rows() -> list[Row]:
         for name in ("dqn", "rainbow")
     )
     sb3_dqn = partial(sb3, DQN, buffer_size=100_000, learning_starts=40, target_update_interval=1000)
-    pong = f"env={PONG} threads=2 device=cpu algo.hidden=[] eval.max_steps=1"
+    pong = f"env={PONG} threads=2 device=cpu algo.hidden=[] subtract_background=false eval.max_steps=1"
     pong_ppo = f"{SB3_PPO} {pong} algo.num_envs=8 algo.rollout_steps=128 algo.minibatch_size=256 algo.epochs=4"
     sac = f"algo=sac {SB3_CONTINUOUS} algo.lr=3e-4 algo.initial_temperature=1"
     td3 = f"algo=td3 {SB3_CONTINUOUS} algo.lr=1e-3 algo.hidden=[400,300]"

@@ -60,7 +60,9 @@ def test_only_a_slow_environment_gets_workers(seconds, threads, workers, monkeyp
     assert worker_batch.workers_worth_having(Task("probes:Dice"), 16, threads, 10**5) == workers
 
 
-@pytest.mark.parametrize("algo", ["ppo algo.rollout_steps=8", "dqn algo.learning_starts=32 algo.train_every=8"])
+@pytest.mark.parametrize(
+    "algo", ["ppo algo.rollout_steps=8 compile=true", "dqn algo.learning_starts=32 algo.train_every=8"]
+)
 def test_it_learns_from_an_image_and_a_number_together_and_success_is_reported(algo):
     folder = train(f"algo={algo} env=probes:Switch steps=1500 algo.lr=1e-3 eval.episodes=20 threads=1")
     assert folder.read().success_rate == play(folder.path).success_rate == 1

@@ -30,7 +30,8 @@ def _list_envs(config_dir: Path | None) -> None:
     entries = catalogue(config_dir)
     groups: dict[tuple[bool, ...], list[str]] = {}  # of algorithms that fit the same environments
     for algo in sorted(
-        {algo for entry in entries for algo in entry.algos}, key=lambda name: (name != "ppo", len(name), name)
+        {algo for entry in entries for algo in entry.algos},
+        key=lambda name: (name not in ("ppo", "dqn"), len(name), name),
     ):
         groups.setdefault(tuple(algo in entry.algos for entry in entries), []).append(algo)
     names = {algos[0]: algos[0] + "+" * (len(algos) > 1) for algos in groups.values()}
