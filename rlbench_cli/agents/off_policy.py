@@ -4,10 +4,13 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any
 
 import numpy as np
+from gymnasium.spaces import Box
 from pydantic import Field
 
 from rlbench_cli.agents.base import Job, Metrics
+from rlbench_cli.agents.on_policy import needs_vectors
 from rlbench_cli.engine.learner import Learner, Loss, Network
+from rlbench_cli.envs.actions import bounded
 from rlbench_cli.envs.atari_batch import AtariBatch
 from rlbench_cli.envs.rollout import Rollout
 from rlbench_cli.envs.task import Task
@@ -36,6 +39,13 @@ class ReplaySettings(GradientSettings):
 
 def _layout(task: Task) -> tuple[int, type, int, int]:
     return task.observations.size, task.observations.dtype, task.observations.stack, task.actions.width
+
+
+def needs_bounded_box(task: Task) -> str | None:
+    """The `obstacle` of an agent whose actions pass through tanh, and that has no CNN."""
+    if not (isinstance(task.actions.space, Box) and bounded(task.actions.space).all()):
+        return "needs bounded Box actions"
+    return needs_vectors(task)
 
 
 class Practice:
@@ -93,10 +103,8 @@ class Practice:
 
         while length := min(max(settings.train_every // envs.count, 1), ledger.remaining // envs.count):
             start, end = max(ledger.steps, settings.learning_starts), ledger.steps + length * envs.count
-            metrics, due = (
-                {},
-                (end // settings.train_every - start // settings.train_every) * settings.updates_per_train,
-            )
+            due = (end // settings.train_every - start // settings.train_every) * settings.updates_per_train
+            metrics = {}
             if ledger.steps and self.engine.offloads and isinstance(envs, AtariBatch):
                 envs.meanwhile = catch_up
             rollout = play(length)

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from rlbench_cli.agents.base import Job, Metrics
-from rlbench_cli.agents.off_policy import Practice, ReplaySettings
+from rlbench_cli.agents.off_policy import Practice, ReplaySettings, needs_bounded_box
 from rlbench_cli.nets.mlp import Scalar
-from rlbench_cli.nets.squashed import Critic, SquashedPolicy, needs_bounded_box
+from rlbench_cli.nets.squashed import SquashedPolicy, twin_critics
 from rlbench_cli.settings import Positive, Real, Share
 
 
@@ -27,9 +27,7 @@ class SAC:
         self.settings, self.ledger, self.practice = settings, job.ledger, Practice(settings, job)
         self.replay, senses, rng = self.practice.replay, self.practice.senses, job.streams.rng("networks")
         self.policy = SquashedPolicy(job.task, senses, settings.hidden, None, rng, job.engine)
-        critics = {
-            name: Critic(senses.size + self.policy.width, settings.hidden, rng, job.engine) for name in ("q1", "q2")
-        }
+        critics = twin_critics(senses.size + self.policy.width, settings.hidden, rng, job.engine)
         targets = {f"target_{name}": critic.twin() for name, critic in critics.items()}
         log_alpha = Scalar(math.log(settings.initial_temperature), job.engine.device)
         networks = {"policy": self.policy, "log_alpha": log_alpha, **critics}

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from rlbench_cli.agents.base import Job, Metrics
-from rlbench_cli.agents.off_policy import Practice, ReplaySettings
-from rlbench_cli.nets.squashed import Critic, SquashedPolicy, needs_bounded_box
+from rlbench_cli.agents.off_policy import Practice, ReplaySettings, needs_bounded_box
+from rlbench_cli.nets.squashed import SquashedPolicy, twin_critics
 from rlbench_cli.settings import Count, NonNegative, Share
 
 
@@ -27,9 +27,7 @@ class TD3:
         self.settings, self.ledger, self.practice = settings, job.ledger, Practice(settings, job)
         self.replay, senses, rng = self.practice.replay, self.practice.senses, job.streams.rng("networks")
         self.policy = SquashedPolicy(job.task, senses, settings.hidden, settings.action_noise, rng, job.engine)
-        critics = {
-            name: Critic(senses.size + self.policy.width, settings.hidden, rng, job.engine) for name in ("q1", "q2")
-        }
+        critics = twin_critics(senses.size + self.policy.width, settings.hidden, rng, job.engine)
         networks = {"policy": self.policy, **critics}
         targets = {f"target_{name}": network.twin() for name, network in networks.items()}
         self.critic = self.practice.learner(self.critic_loss, critics, targets)

@@ -37,7 +37,7 @@ def providing(module: str, env_id: str) -> str | None:
 def load(extra: str) -> None:
     _, *modules = EXTRAS[extra]
     require(extra, *modules, purpose="That environment")
-    if extra == "robotics" and not metadata.version("mujoco").startswith("3."):
+    if _mujoco_is_too_new(extra):
         raise UsageError(
             "Gymnasium-Robotics fails on MuJoCo 4. The robotics extra has what works: pip install '.[robotics]'"
         )
@@ -48,8 +48,12 @@ def load(extra: str) -> None:
 
 def load_installed() -> None:
     for extra, (_, *modules) in EXTRAS.items():
-        if all(map(find_spec, modules)) and (extra != "robotics" or metadata.version("mujoco").startswith("3.")):
+        if all(map(find_spec, modules)) and not _mujoco_is_too_new(extra):
             load(extra)
+
+
+def _mujoco_is_too_new(extra: str) -> bool:
+    return extra == "robotics" and not metadata.version("mujoco").startswith("3.")
 
 
 @contextmanager

@@ -6,12 +6,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from gymnasium.spaces import Box
 from torch import Tensor
 from torch.nn import functional
 
 from rlbench_cli.engine.options import Engine
-from rlbench_cli.envs.actions import bounded
 from rlbench_cli.envs.task import Task
 from rlbench_cli.errors import NotFiniteError
 from rlbench_cli.nets.acting import encode_one
@@ -20,13 +18,6 @@ from rlbench_cli.nets.mlp import MLP
 from rlbench_cli.nets.senses import Senses
 
 LOG_STD_RANGE = -20.0, 2.0
-
-
-def needs_bounded_box(task: Task) -> str | None:
-    """The `obstacle` of an agent with these networks."""
-    if not (isinstance(task.actions.space, Box) and bounded(task.actions.space).all()):
-        return "needs bounded Box actions"
-    return "does not take images" if task.observations.images else None
 
 
 class _ReluNetwork(MLP):
@@ -42,6 +33,10 @@ class Critic(_ReluNetwork):
     def forward(self, weights: list[Tensor], *inputs: Tensor) -> Any:
         """(observations, actions) to Q."""
         return super().forward(weights, torch.cat(inputs, 1))[:, 0]
+
+
+def twin_critics(inputs: int, hidden: Sequence[int], rng: np.random.Generator, engine: Engine) -> dict[str, Critic]:
+    return {name: Critic(inputs, hidden, rng, engine) for name in ("q1", "q2")}
 
 
 class SquashedPolicy(_ReluNetwork):
