@@ -1,7 +1,7 @@
 """The typed, range-checked values that configs are made of. Their defaults live in `configs/`."""
 
 from contextlib import suppress
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -21,6 +21,7 @@ Positive = Annotated[Real, Field(gt=0)]
 NonNegative = Annotated[Real, Field(ge=0)]
 Fraction = Annotated[Real, Field(ge=0, le=1)]
 Share = Annotated[Real, Field(gt=0, le=1)]
+LogStd = Annotated[Real, Field(ge=-10, le=5)]
 NumEnvs = Annotated[Count, Field(le=4096)]
 Rows = Annotated[Count, Field(le=10**7)]
 
@@ -35,6 +36,9 @@ class AlgoSettings(Section):
     name: str
     agent: str  # module:Class
     preset: str | None = None  # the file in `preset/` that tunes it for each environment
+
+    # Keys that stored runs may be older than. They are off when null, and then no part of a run's hash.
+    added_later: ClassVar[tuple[str, ...]] = ()
 
     def memory(self, task: Any, budget: int) -> int:
         """The bytes of experience that a run holds, for a sweep to plan with."""

@@ -137,6 +137,22 @@ def test_the_hash_covers_what_decides_the_learning_and_no_more():
     assert len({config(f"{PPO} {word}").hash for word in ["", *other]}) == len(other) + 1
 
 
+def test_a_stored_config_from_before_a_key_keeps_it_off_and_keeps_its_hash():
+    stored = Path(__file__).parent / "stored" / "hopper-config.yaml"
+    plan = compose([], stored)
+    assert config("algo=ppo env=Hopper-v4").algo.final_log_std is not None
+    assert (plan.config.algo.final_log_std, plan.config.algo.bound_weight, plan.config.hash) == (
+        None,
+        None,
+        "c9df9491e2",
+    )
+
+
+def test_a_preset_may_differ_between_the_algorithms_that_share_it():
+    dqn, rainbow = (config(f"algo={name} env=PongNoFrameskip-v4").algo for name in ("dqn", "rainbow"))
+    assert (dqn.n_step, rainbow.n_step, dqn.v_max, rainbow.v_max) == (1, 8, 5, 5)
+
+
 def test_the_default_label_says_what_was_overridden():
     assert compose(f"{PPO} seed=3 algo.clip=0.2".split()).label == "ppo"
     assert compose(f"{PPO} algo.hidden=[8,8] algo.lr=1e-4".split()).label == "ppo lr=0.0001 hidden=[8,8]"

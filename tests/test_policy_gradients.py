@@ -39,6 +39,32 @@ def test_ppos_objectives_by_hand(algo, objective):
     assert diagnostics["clip_fraction"] == 1
 
 
+@pytest.mark.parametrize(("means", "excess"), [([0.9, -1, 0], 0), ([1.5, -3, 0.2], 0.5**2 + 2**2)])
+def test_only_means_beyond_their_bounds_are_penalised(means, excess):
+    agent = make_agent("algo=ppo env=Hopper-v4 algo.bound_weight=1")
+    agent.policy.flat[-6:-3] = torch.tensor(means)  # the last layer's bias
+    shapes = {"obs": (2, 11), "old_policy": (2, 6), "actions": (2, 3), "advantages": (2,), "returns": (2,)}
+    batch, knobs = (
+        {name: torch.zeros(shape) for name, shape in shapes.items()},
+        {"value_weight": 0, "entropy_weight": 0},
+    )
+    assert loss_of(agent, batch, clip=0.2, bound_weight=0.1, **knobs)[0].item() == pytest.approx(0.1 * excess)
+
+
+def test_a_scheduled_spread_is_not_learnt():
+    words = "algo.num_envs=2 algo.rollout_steps=16 algo.initial_log_std=-1 algo.final_log_std=-2.6"
+    agent = make_agent(f"algo=ppo env=Pendulum-v1 steps=128 {words}")
+    entropies, spreads = zip(*((row["entropy"], agent.policy.flat[-1].item()) for row in agent.train()), strict=True)
+    assert spreads == pytest.approx([-1.1, -1.4, -1.9, -2.6])
+    assert entropies == pytest.approx(np.array([-1, *spreads[:-1]]) + 1.418939, abs=1e-5)  # steady in each update
+
+
+def test_discrete_actions_ignore_the_spread_and_the_bounds():
+    words = "algo=ppo env=CartPole-v1 steps=64 algo.num_envs=2 algo.rollout_steps=16"
+    plain, given = trained_agent(words), trained_agent(f"{words} algo.final_log_std=-2 algo.bound_weight=1")
+    assert torch.equal(plain.policy.flat, given.policy.flat)
+
+
 @pytest.mark.parametrize(("kl", "weight"), [(0.006, 0.5), (0.007, 1), (0.014, 1), (0.016, 2)])
 def test_the_kl_weight_adapts_as_in_the_paper(kl, weight):
     agent = make_agent("algo=ppo_penalty env=CartPole-v1 algo.kl_target=0.01")

@@ -103,6 +103,9 @@ def test_filters(store):
     assert rows(algo=["PPO"]) == ["b"]
     assert rows(env=["hop*"], label=["a hidden=[8,8]"]) == ["a hidden=[8,8]"]
     assert rows(label=["a,b"]) == ["b", "a"]
+    for names in (["a", "b"], ["b", "a"]):
+        assert summary(filters={"label": names}).rows == names
+    assert rows(env=["Hopper-v4,*"])[-1] == "b"
     with pytest.raises(UsageError, match="Did you mean Hopper-v4"):
         rows(env=["Hoper-v4"])
 

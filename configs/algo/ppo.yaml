@@ -15,3 +15,5 @@ initial_kl_weight: 1.0
 value_weight: 0.25
 normalize_advantages: true  # in each minibatch
 recompute_advantages: true  # before each epoch
+final_log_std: null  # null: the spread is learnt. Else it falls to this, slowly at first
+bound_weight: null  # of a penalty on mean actions beyond their bounds

@@ -1,29 +1,34 @@
-defaults: [_learning, _self_]
+defaults: [_learning, ppo_family, _self_]
 classic_control:
   steps: 300_000
   algo: {num_envs: 8, minibatch_size: 256, lr: 2e-3}
   tasks:
     CartPole: {steps: 100_000}
     Pendulum: {algo: {gamma: 0.97, gae_lambda: 0.8, activation: relu, entropy_weight: 0.01}}
-    Acrobot: {algo: {gae_lambda: 0.8, entropy_weight: 0.01}}
+    Acrobot: {algo: {hidden: [64, 64, 64], minibatch_size: 128, gae_lambda: 0.6, entropy_weight: 0.01}}
     MountainCarContinuous:
       steps: 100_000
       algo: {gamma: 0.999, gae_lambda: 0.98, initial_log_std: 1.0}  # or it learns to save fuel by standing still
 box2d:
   tasks:
     LunarLander: {algo: {gamma: 0.995}}
-    BipedalWalker: {steps: 3_000_000}
+    BipedalWalker:  # falls become rare, and standardised advantages would make light of them
+      steps: 3_000_000
+      algo:
+        {hidden: [128, 128], minibatch_size: 256, gamma: 0.995, gae_lambda: 0.9, normalize_advantages: false,
+         initial_log_std: -0.7, final_log_std: -1.3, bound_weight: 0.003}
 mujoco:
-  algo: {gae_lambda: 0.92, initial_log_std: -0.7}
   tasks:
-    Hopper:
-      algo: {gamma: 0.993, gae_lambda: 0.95, initial_log_std: -0.3}
-    Walker2d:
-      algo: {gamma: 0.995, gae_lambda: 0.9, initial_log_std: -0.5}
+    Hopper:  # with a longer horizon or less noise it settles for standing still
+      algo: {hidden: [64, 64], lr: 8e-4, gamma: 0.993, gae_lambda: 0.93, initial_log_std: -0.3}
     HalfCheetah:
-      algo: {activation: relu, lr: 5e-4, gamma: 0.98, initial_log_std: -0.8, normalize_advantages: false}
+      algo:
+        {activation: relu, lr: 8e-4, gamma: 0.98, gae_lambda: 0.7, clip: 0.3, epochs: 15, initial_log_std: -0.6,
+         final_log_std: -2.5, bound_weight: 0.1}
     Ant:
-      algo: {lr: 4e-4, gamma: 0.98, gae_lambda: 0.85, initial_log_std: -1.3}
+      algo:
+        {hidden: [64, 64], minibatch_size: 128, lr: 4e-4, gamma: 0.98, gae_lambda: 0.85, initial_log_std: -1.3,
+         final_log_std: null, bound_weight: null}
 dm_control:
   algo: {lr: 1e-3, num_envs: 8, gae_lambda: 0.92}
 pybullet:

@@ -1,9 +1,9 @@
 """What the policy-gradient agents are built from: their common settings, networks and loss terms."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 from torch import Tensor
 
 from rlbench_cli.agents.base import Job
@@ -12,7 +12,7 @@ from rlbench_cli.envs.task import Task
 from rlbench_cli.nets.mlp import MLP
 from rlbench_cli.nets.policy import PolicyNetwork
 from rlbench_cli.nets.senses import Senses
-from rlbench_cli.settings import Count, Fraction, GradientSettings, NonNegative, NumEnvs, Positive, Real
+from rlbench_cli.settings import Count, Fraction, GradientSettings, LogStd, NonNegative, NumEnvs, Positive
 
 
 class PolicySettings(GradientSettings):
@@ -28,7 +28,7 @@ class PolicySettings(GradientSettings):
 
 
 class NetworkSettings(PolicySettings):
-    initial_log_std: Annotated[Real, Field(ge=-10, le=5)]
+    initial_log_std: LogStd
     normalize_obs: bool
     normalize_rewards: bool
 

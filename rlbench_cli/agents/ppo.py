@@ -12,7 +12,7 @@ from rlbench_cli.agents.experience import Experience
 from rlbench_cli.agents.on_policy import EpochSettings, adam, policy_network, standardized, value_network
 from rlbench_cli.nets.senses import features
 from rlbench_cli.ops.returns import explained_variance
-from rlbench_cli.settings import NonNegative, Positive
+from rlbench_cli.settings import LogStd, NonNegative, Positive
 
 
 class PPO:
@@ -24,14 +24,21 @@ class PPO:
         value_weight: NonNegative
         normalize_advantages: bool
         recompute_advantages: bool
+        final_log_std: LogStd | None
+        bound_weight: NonNegative | None
+
+        added_later = "final_log_std", "bound_weight"
 
     def __init__(self, settings: Settings, job: Job) -> None:
-        self.settings = settings
+        self.settings, self.ledger, actions = settings, job.ledger, job.task.actions
         self.policy = policy_network(settings, job)
         self.value = value_network(settings, job, self.policy)
         self.experience = Experience(settings, job, self.policy, settings.num_envs)
         self.shuffle = job.streams.rng("minibatches")
         self.kl_weight = np.array(settings.initial_kl_weight)  # β
+        self.final_log_std = None if actions.discrete else settings.final_log_std
+        bounded = not actions.discrete and settings.bound_weight is not None
+        self.bounds = torch.tensor(actions.limit, device=job.engine.device) if bounded else None
 
         updates, rows = settings.minibatches(job.ledger.budget)
         networks = {"policy": self.policy, "value": self.value, **self.policy.senses.networks}
@@ -51,6 +58,8 @@ class PPO:
     def loss(self, nets: Any, batch: Any, knobs: Any) -> tuple[Tensor, dict[str, Tensor]]:
         seen = features(nets, batch.obs)
         policy, old_policy = nets.policy(seen), self.policy.distribution(batch.old_policy)
+        if self.final_log_std is not None:
+            policy.log_std = policy.log_std.detach()
         advantages = standardized(batch.advantages) if self.settings.normalize_advantages else batch.advantages
 
         ratio = (policy.log_prob(batch.actions) - old_policy.log_prob(batch.actions)).exp()  # eq. 6
@@ -64,6 +73,8 @@ class PPO:
         value_loss = (nets.value(seen)[:, 0] - batch.returns).square().mean()
         entropy = policy.entropy().mean()
         loss = -objective + knobs.value_weight * value_loss - knobs.entropy_weight * entropy  # eq. 9
+        if self.bounds is not None:  # past a bound every sample is clipped to one action, and nothing leads back
+            loss = loss + knobs.bound_weight * (policy.mean.abs() - self.bounds).relu().square().sum(1).mean()
         return loss, {
             "policy_loss": -objective,
             "value_loss": value_loss,
@@ -75,6 +86,9 @@ class PPO:
     def train(self) -> Iterator[Metrics]:
         """Algorithm 1. The diagnostics are means over the last epoch."""
         settings = self.settings
+        knobs = {name: getattr(settings, name) for name in ("clip", "value_weight", "entropy_weight")}
+        if self.bounds is not None:
+            knobs["bound_weight"] = settings.bound_weight
         for batch in self.experience.rollouts(settings.rollout_steps):
             old_policy = self.policy.parameters(batch.features)
             data = {"obs": batch.obs, "actions": batch.actions, "old_policy": old_policy}
@@ -88,18 +102,14 @@ class PPO:
                     data |= {"returns": returns, "advantages": returns - values}  # eq. 11
                 if epoch == 0:
                     explained = explained_variance(values, returns)
-                metrics = self.learner.epoch(
-                    data,
-                    self.shuffle,
-                    clip=settings.clip,
-                    value_weight=settings.value_weight,
-                    entropy_weight=settings.entropy_weight,
-                    **schedule,
-                )
+                metrics = self.learner.epoch(data, self.shuffle, **knobs, **schedule)
                 data = {}  # the learner holds on to it
 
             if settings.objective == "penalty":
                 self.adapt_kl_weight(self.policy.mean_kl(old_policy, self.policy.senses.reader()(batch.obs)))
+            if self.final_log_std is not None:
+                fall = settings.initial_log_std - self.final_log_std
+                self.policy.set_log_std(settings.initial_log_std - fall * self.ledger.progress**2)
             yield metrics | schedule | {"explained_variance": explained}
 
     def adapt_kl_weight(self, kl: float) -> None:

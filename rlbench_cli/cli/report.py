@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-Patterns = Annotated[list[str] | None, typer.Option(metavar="NAMES", help="Keep only these; * is a wildcard.")]
+Patterns = Annotated[
+    list[str] | None, typer.Option(metavar="NAMES", help="Keep only these, in this order; * is a wildcard.")
+]
 
 
 class Format(StrEnum):

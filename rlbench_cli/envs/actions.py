@@ -27,7 +27,7 @@ class Actions:
             self.decode = lambda rows: rows.astype(space.dtype).reshape(-1, *space.shape)
         elif isinstance(space, spaces.Box):
             self.decode = _box_decoder(space)
-            self._limit = np.where(bounded(space).ravel(), 1, np.inf).astype(np.float32)
+            self.limit = np.where(bounded(space).ravel(), 1, np.inf).astype(np.float32)
         else:
             raise UsageError(f"Actions must be Discrete, Box, MultiDiscrete or MultiBinary, not {space}.")
         self.discrete, self._offsets = len(self.choices) > 0, np.cumsum(self.choices) - self.choices
@@ -37,7 +37,7 @@ class Actions:
     def features(self, rows: np.ndarray) -> np.ndarray:
         """Actions as a network's input: one-hot, or clipped as the environment received them."""
         if not self.discrete:
-            return np.clip(rows, -self._limit, self._limit)
+            return np.clip(rows, -self.limit, self.limit)
         marks = np.zeros((len(rows), self.outputs), np.float32)
         np.put_along_axis(marks, rows.astype(np.int64) + self._offsets, 1, 1)
         return marks

@@ -10,7 +10,7 @@ from rlbench_cli.envs.names import family, find_spec, make_importable
 from rlbench_cli.envs.task import Task
 from rlbench_cli.errors import UsageError, suggest
 from rlbench_cli.experiment import overrides, yaml_files
-from rlbench_cli.experiment.config import HASHED_IF_ON, RunConfig
+from rlbench_cli.experiment.config import RunConfig
 from rlbench_cli.experiment.labels import default_label
 from rlbench_cli.experiment.validation import Tree, unknown_key, validate
 
@@ -47,8 +47,8 @@ def users_layers(words: Sequence[str], config_file: Tree) -> list[Tree]:
 def compose(words: Sequence[str], config_file: Path | Tree | None = None, config_dir: Path | None = None) -> Plan:
     layers = users_layers(words, content := read_config(config_file))
     user: Tree = reduce(merge, layers, {})
-    if "checkpoint" in content and "agent" in user.get("algo", {}):
-        user = dict.fromkeys(HASHED_IF_ON, False) | user  # a run's whole config, perhaps from before these keys
+    # A run's whole config may be older than some keys, which must then stay off whatever today's presets say.
+    stored = "checkpoint" in content and "agent" in user.get("algo", {})
     if config_dir:
         make_importable(config_dir)
 
@@ -69,14 +69,14 @@ def compose(words: Sequence[str], config_file: Path | Tree | None = None, config
     preset = user["algo"].get("preset", algo.get("preset")) if name in algos else None
 
     def resolve(images: bool, nested: bool) -> tuple[Tree, RunConfig]:
-        presets = _presets(preset, env["env"], images, config_dir)
-        tuned = reduce(merge, [yaml_files.run_defaults(), {"algo": algo}, *presets])
+        defaults = merge(yaml_files.run_defaults(), {"algo": algo})
+        tuned = reduce(merge, _presets(preset, name, env["env"], images, config_dir), defaults)
         tuned = tuned | {"split_images": tuned["split_images"] and nested}
-        return tuned, validate(reduce(merge, [env, user], tuned))
+        return tuned, validate(reduce(merge, [env, user], defaults if stored else tuned))
 
     tuned, config = resolve(images=False, nested=False)
     whole, nested = _shows_images(config.task)
-    if whole or (nested and user.get("split_images", True)):
+    if whole or (nested and user.get("split_images", not stored)):
         tuned, config = resolve(images=True, nested=nested)
     return Plan(config, list(words), config.label or default_label(config, tuned), content, config_dir)
 
@@ -118,12 +118,13 @@ def _shows_images(task: Task) -> tuple[bool, bool]:
     return _SHOWS_IMAGES[key]
 
 
-def _presets(name: str | None, env: str, images: bool, config_dir: Path | None) -> list[Tree]:
-    """The layers for any environment, for this one's family, for images, and for this one."""
+def _presets(name: str | None, algo: str, env: str, images: bool, config_dir: Path | None) -> list[Tree]:
+    """The layers for any environment, for this one's family, for images, for this one, and for this algorithm on it."""
     if name is None:
         return []
     spec = find_spec(env)
     preset = yaml_files.read_group("preset", name, config_dir)
     general = dict(preset.get(family(spec) or "other", {}))
-    own = general.pop("tasks", {}).get(spec.name.removesuffix("NoFrameskip"), {})
-    return [preset.get("any", {}), general, preset.get("images", {}) if images else {}, own]
+    own = dict(general.pop("tasks", {}).get(spec.name.removesuffix("NoFrameskip"), {}))
+    variant = own.pop("variants", {}).get(algo, {})
+    return [preset.get("any", {}), general, preset.get("images", {}) if images else {}, own, variant]

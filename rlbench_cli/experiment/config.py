@@ -80,9 +80,10 @@ class RunConfig(Section):
     def hash(self) -> str:
         """Of what decides the learning, so that seeds and devices of one experiment sit together."""
         tree = self.model_dump(include=HASHED | {key for key in HASHED_IF_ON if getattr(self, key)})
-        algo = "".join(
-            _yaml({"algo": {key: value}})[len("algo:\n") :] for key, value in sorted(tree.pop("algo").items())
+        kept = (
+            item for item in tree.pop("algo").items() if item[1] is not None or item[0] not in self.algo.added_later
         )
+        algo = "".join(_yaml({"algo": {key: value}})[len("algo:\n") :] for key, value in sorted(kept))
         text = "algo:\n" + algo + "".join(_yaml({key: value}) for key, value in sorted(tree.items()))
         return hashlib.sha256(text.encode()).hexdigest()[:10]
 

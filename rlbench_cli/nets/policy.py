@@ -95,5 +95,8 @@ class PolicyNetwork(MLP):
         logits = self.predict(self.senses.normalizer(encode_one(self.task, observation)))[0]
         return torch.from_numpy(logits).double().softmax(0).numpy()
 
+    def set_log_std(self, value: float) -> None:
+        self.flat[-self.actions.outputs :] = value
+
     def _log_std(self) -> np.ndarray:
         return self.numpy()[-self.actions.outputs :]

@@ -63,8 +63,8 @@ def grids(summary: Summary) -> list[Grid]:
 
 
 def _matrix(summary: Summary, heads: dict[str, Entry], entries: dict[tuple[str, str], Entry], caption: str) -> Grid:
-    ours = sorted({cell.row for cell in summary.cells} & {row for _, row in entries})
-    names = dict.fromkeys([*ours, *(row for _, row in entries)])
+    filled = dict.fromkeys(row for _, row in entries)
+    names = dict.fromkeys(row for row in summary.rows if row in filled) | filled
     table = [[Entry("env" if summary.request.transpose else "algo"), *heads.values()]]
     table += [[Entry(name), *(entries.get((env, name), Entry()) for env in heads)] for name in names]
     header, *rows = map(list, zip(*table, strict=True)) if summary.request.transpose else table

@@ -72,7 +72,7 @@ def published(cells: Sequence[Cell], metric: str, at: int | None) -> list[Publis
             unlike = [aspect for aspect, agrees in same.items() if not agrees]
             details = row["env_id"], f"{row['spread']} {row['spread_kind']}".strip(), row["source"], row["note"]
             found.append(Published(env, name, float(row["mean"]), seeds, steps, row["metric"], unlike, *details))
-    return found
+    return sorted(found, key=lambda one: one.row)
 
 
 def _our_metric(cell: Cell, metric: str) -> str | None:

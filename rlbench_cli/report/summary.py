@@ -40,6 +40,7 @@ class Reach(NamedTuple):
 class Summary:
     request: Request
     cells: list[Cell]
+    rows: list[str]  # as the filters name them, and else by name
     marks: dict[tuple[str, str], str]  # this and the next by environment and row
     reaches: dict[tuple[str, str], Reach]
     shared_envs: list[str]
@@ -48,15 +49,23 @@ class Summary:
 
 
 def summarize(results: Sequence[Result], request: Request) -> Summary:
+    places: dict[str, dict[str, int]] = {}
     for key, patterns in request.filters.items():
-        results = _matching(results, key, patterns) if patterns else results
+        if patterns:
+            places[key] = _matching(results, key, patterns)
+            results = [result for result in results if getattr(result, key) in places[key]]
+
+    def place(cell: Cell, *keys: str) -> list[int]:
+        return [places[key][getattr(cell.results[0], key)] for key in keys if key in places]
+
     for pattern in request.reach:
         _matching(results, "env", [pattern])
     if request.metric == "success" and (request.at or request.reach):
         raise UsageError("Success is recorded for the final policy only, so --at and --reach need another metric.")
     if request.metric != "train" and any(result.origin == "SB3 log" for result in results):
         log.warning("Stable-Baselines3's logs hold only training episodes. Compare them with --metric train.")
-    cells = gather(results, request.metric, request.pool, request.at)
+    cells = sorted(gather(results, request.metric, request.pool, request.at), key=lambda cell: place(cell, "env"))
+    rows = dict.fromkeys(cell.row for cell in sorted(cells, key=lambda cell: (place(cell, "label", "algo"), cell.row)))
     if request.at and not any(cell.scores for cell in cells):
         raise UsageError(
             f"No run has a score at {request.at:,} steps. Evaluations fall at each tenth of a budget unless "
@@ -68,21 +77,22 @@ def summarize(results: Sequence[Result], request: Request) -> Summary:
     if request.published and not others:
         log.warning("There are no published figures for these algorithms on these environments.")
     across = comparison.aggregate(cells, request.metric, request.baseline)
-    return Summary(request, cells, comparison.marks(cells), reaches, *across, others)
+    return Summary(request, cells, list(rows), comparison.marks(cells), reaches, *across, others)
 
 
 def _matches(name: str, pattern: str) -> bool:
     return name == pattern or fnmatch.fnmatchcase(name.lower(), pattern.lower())
 
 
-def _matching(results: Sequence[Result], key: str, patterns: Sequence[str]) -> list[Result]:
-    names, wanted = {getattr(result, key) for result in results}, set()
+def _matching(results: Sequence[Result], key: str, patterns: Sequence[str]) -> dict[str, int]:
+    """The names that the patterns find, each with its place in the order that they were typed."""
+    names, places = {getattr(result, key) for result in results}, dict[str, int]()
     for typed in patterns:
         for pattern in [typed] if typed in names else typed.split(","):
             if not (found := {name for name in names if _matches(name, pattern)}):
                 raise UsageError(f"No run has the {key} {pattern}. {suggest(pattern, names)}")
-            wanted |= found
-    return [result for result in results if getattr(result, key) in wanted]
+            places = dict.fromkeys(found, len(places)) | places
+    return places
 
 
 def _reach(cell: Cell, metric: str, score: float) -> Reach:
