@@ -7,8 +7,8 @@ classic_control:
         {v_min: 0.0, v_max: 100.0, lr: 2e-3, num_envs: 4, buffer_size: 150_000, learning_starts: 10_000,
          train_every: 16, minibatch_size: 256, target_every: 500, final_epsilon: 0.1}
       variants:  # one-step targets need more rounds to see the cart drifting off the track
-        dqn: &plain {algo: {lr: 1e-3, target_every: 160}}
-        double_dqn: *plain
+        dqn: {algo: {lr: 1e-3, target_every: 160}}
+        double_dqn: {algo: {lr: 1e-3, target_every: 160, final_epsilon: 0.3}}
     Acrobot:
       algo: {v_min: -100.0, v_max: 0.0}
     MountainCar:

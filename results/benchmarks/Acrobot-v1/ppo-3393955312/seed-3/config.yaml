@@ -1,0 +1,56 @@
+env: Acrobot-v1
+env_kwargs: {}
+wrappers: []
+max_episode_steps: null
+split_images: false
+subtract_background: false
+algo:
+  name: ppo
+  agent: rlbench_cli.agents.ppo:PPO
+  preset: ppo
+  lr: 0.002
+  lr_schedule: linear
+  gamma: 0.99
+  hidden:
+  - 64
+  - 64
+  - 64
+  max_grad_norm: 0.5
+  adam_eps: 1.0e-05
+  activation: tanh
+  initial_probs: null
+  entropy_weight: 0.01
+  initial_log_std: -0.5
+  normalize_obs: true
+  normalize_rewards: true
+  num_envs: 8
+  rollout_steps: 128
+  gae_lambda: 0.6
+  epochs: 10
+  minibatch_size: 128
+  objective: clip
+  clip: 0.2
+  kl_target: 0.01
+  initial_kl_weight: 1.0
+  value_weight: 0.25
+  normalize_advantages: true
+  recompute_advantages: true
+  final_log_std: null
+  bound_weight: null
+steps: 300000
+seed: 3
+init_from: null
+device: auto
+threads: 1
+compile: auto
+out: results/runs
+label: null
+eval:
+  episodes: 20
+  every: null
+  max_steps: null
+  deterministic: true
+checkpoint:
+  every: null
+  keep: 0
+logger: null
