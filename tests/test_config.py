@@ -148,6 +148,11 @@ def test_a_stored_config_from_before_a_key_keeps_it_off_and_keeps_its_hash():
     )
 
 
+def test_a_stored_config_of_a_users_variant_opens_without_its_yaml():
+    stored = yaml_files.read(Path(__file__).parent / "stored" / "hopper-config.yaml")
+    assert compose([], stored | {"algo": stored["algo"] | {"name": "my_ppo"}}).config.algo.bound_weight is None
+
+
 def test_a_preset_may_differ_between_the_algorithms_that_share_it():
     dqn, rainbow = (config(f"algo={name} env=PongNoFrameskip-v4").algo for name in ("dqn", "rainbow"))
     assert (dqn.n_step, rainbow.n_step, dqn.v_max, rainbow.v_max) == (1, 8, 5, 5)

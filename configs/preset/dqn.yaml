@@ -8,7 +8,6 @@ classic_control:
          train_every: 16, minibatch_size: 256, target_every: 500, final_epsilon: 0.1}
       variants:  # one-step targets need more rounds to see the cart drifting off the track
         dqn: {algo: {lr: 1e-3, target_every: 160}}
-        double_dqn: {algo: {lr: 1e-3, target_every: 160, final_epsilon: 0.3}}
     Acrobot:
       algo: {v_min: -100.0, v_max: 0.0}
     MountainCar:

@@ -24,8 +24,8 @@ class PPO:
         value_weight: NonNegative
         normalize_advantages: bool
         recompute_advantages: bool
-        final_log_std: LogStd | None
-        bound_weight: NonNegative | None
+        final_log_std: LogStd | None = None
+        bound_weight: NonNegative | None = None
 
         added_later = "final_log_std", "bound_weight"
 

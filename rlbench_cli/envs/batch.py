@@ -39,7 +39,11 @@ class EnvBatch(ABC):
         `read` turns images into the actor's input. With `stop_at_end`, a batch of one environment stops when
         its episode does.
         """
-        rollout, choose = self._blank(len(noise)), lambda obs, noise, actions: act(*actor, read(obs), noise, actions)
+
+        def choose(obs: np.ndarray, noise: np.ndarray, actions: np.ndarray) -> bool:
+            return act(*actor, read(obs), noise, actions)
+
+        rollout = self._blank(len(noise))
         return self._enter(rollout, *self._play(choose, noise, rollout, stop_at_end))
 
     def step(self, actions: np.ndarray) -> Rollout:
