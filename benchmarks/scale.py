@@ -60,7 +60,7 @@ def sweeps() -> None:
 
 
 def copies(out: str, labels: int, envs: int, seeds: int) -> None:
-    """Of a real million-step run with its 2,800 episodes, under other names and with other scores."""
+    """Of a real million-step run with its 1,900 episodes, under other names and with other scores."""
     source, rng = RunFolder(HOPPER_RUN), np.random.default_rng(0)
     record = source.read()
     for label, env, seed in np.ndindex(labels, envs, seeds):

@@ -4,32 +4,28 @@ python benchmarks/speed.py [WORD...]    only the rows whose name has one of the 
 """
 
 import math
-import os
 import statistics
 import sys
-import tempfile
-import time
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
-from unittest import mock
 
-import gymnasium as gym
-import mujoco
-import numpy as np
 import torch
+from contenders import (
+    PONG,
+    Contender,
+    Timing,
+    our_evaluation,
+    ours,
+    python_q_learning,
+    sb3,
+    sb3_evaluation,
+    simulator_alone,
+)
 from sb3_contrib import TRPO
 from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
-from stable_baselines3.common.env_util import make_atari_env, make_vec_env
-from stable_baselines3.common.vec_env import VecFrameStack
 
-from rlbench_cli.envs.task import Task
-from rlbench_cli.experiment.compose import compose
 from rlbench_cli.experiment.provenance import available_cores
-from rlbench_cli.experiment.run import IfStored, run
-from rlbench_cli.experiment.signals import Stop
 
 REPEATS = 3
 
@@ -40,7 +36,8 @@ SB3 = (
 )
 SB3_PPO = (
     f"algo=ppo {SB3} algo.lr=3e-4 algo.num_envs=1 algo.rollout_steps=2048 algo.minibatch_size=64 algo.epochs=10 "
-    "algo.gae_lambda=0.95 algo.value_weight=0.5 algo.normalize_advantages=true algo.recompute_advantages=false"
+    "algo.gae_lambda=0.95 algo.value_weight=0.5 algo.normalize_advantages=true algo.recompute_advantages=false "
+    "algo.final_log_std=null algo.bound_weight=null"
 )
 SB3_A2C = f"{SB3} algo.lr=7e-4 algo.num_envs=8 algo.rollout_steps=5 algo.gae_lambda=1 algo.normalize_advantages=false"
 SB3_TRPO = (
@@ -56,75 +53,9 @@ SB3_CONTINUOUS = (
     "env=HalfCheetah-v4 algo.learning_starts=100 algo.normalize_obs=false algo.gamma=0.99 algo.tau=0.005 "
     "algo.train_every=1 algo.num_envs=1 algo.lr_schedule=constant"
 )
-PONG = "PongNoFrameskip-v4"
 CHEETAH = "HalfCheetah-v4"
 GENERAL = "env_kwargs.sutton_barto_reward=false"  # changes nothing, but any keyword rules the kernel out
 WIDE = "algo.num_envs=16 algo.rollout_steps=128 algo.minibatch_size=128"
-
-
-class Timing(NamedTuple):
-    steps_per_second: float
-    updates_per_step: float | None = None
-
-
-Contender = Callable[[], Timing]
-
-
-def ours(words: str, steps: int, compiler: bool = True) -> Timing:
-    """The whole run: building environments and networks, training, checkpoints and records."""
-    hidden_compiler = mock.patch.dict(os.environ, {} if compiler else {"CXX": "no-such-compiler"})
-    with tempfile.TemporaryDirectory() as out, hidden_compiler:
-        common = ["threads=1", "compile=true", "eval.every=0", "eval.episodes=1", f"steps={steps}", f"out={out}"]
-        plan, started = compose([*common, *words.split()]), time.perf_counter()
-        record = run(plan, IfStored(), Stop())
-        return Timing(record.steps / (time.perf_counter() - started), record.updates / record.steps)
-
-
-def sb3(algorithm: Any, env: str, envs: int, steps: int, **settings: Any) -> Timing:
-    """Only `learn`. Its rate is steady from the first rollout, so a shorter run than ours will do."""
-    torch.set_num_threads(2 if env == PONG else 1)
-    settings = {"seed": 0, "device": "cpu"} | settings
-    if env == PONG:
-        model = algorithm("CnnPolicy", VecFrameStack(make_atari_env(env, envs, 0), 4), **settings)
-    else:
-        model = algorithm("MlpPolicy", make_vec_env(env, envs, seed=0), **settings)
-    started = time.perf_counter()
-    model.learn(steps)
-    seconds = time.perf_counter() - started
-    optimizer = getattr(model, "critic", model.policy).optimizer
-    updates = max(float(state["step"]) for state in optimizer.state.values())
-    updates += model.num_timesteps // (envs * model.n_steps) if algorithm is TRPO else 0  # its policy steps
-    return Timing(model.num_timesteps / seconds, updates / model.num_timesteps)
-
-
-def python_q_learning(steps: int) -> Timing:
-    env, rng = gym.make("FrozenLake-v1"), np.random.default_rng(0)
-    q, state, started = np.zeros((16, 4)), env.reset(seed=0)[0], time.perf_counter()
-    for step in range(steps):
-        action = int(rng.integers(4)) if rng.random() < max(1 - 1.125 * step / steps, 0.1) else int(q[state].argmax())
-        following, reward, terminated, truncated, _ = env.step(action)
-        target = float(reward) + 0.99 * (not terminated) * q[following].max()
-        q[state, action] += 0.5 * 0.004 ** (step / steps) * (target - q[state, action])
-        state = env.reset()[0] if terminated or truncated else following
-    return Timing(steps / (time.perf_counter() - started))
-
-
-def simulator_alone(name: str, steps: int) -> Timing:
-    """Random actions, and for MuJoCo nothing but `mj_step`, with its profiler off as in our runs."""
-    env: Any = Task(name).make().unwrapped
-    env.reset(seed=0)
-    env.action_space.seed(0)
-    seconds = 0.0
-    for step in range(steps):
-        action = env.action_space.sample()
-        if physics := hasattr(env, "model"):
-            env.data.ctrl[:] = action
-        started = time.perf_counter()
-        ended = mujoco.mj_step(env.model, env.data, env.frame_skip) if physics else env.step(action)[2]
-        seconds += time.perf_counter() - started
-        if ended or (physics and step % 25 == 0):
-            env.reset()
-    return Timing(steps / seconds)
 
 
 @dataclass
@@ -134,6 +65,7 @@ class Row:
     peer_name: str
     peer: Contender
     target: float | None
+    same_work: bool = True
 
 
 def rows() -> list[Row]:
@@ -152,7 +84,7 @@ def rows() -> list[Row]:
     pong_ppo = f"{SB3_PPO} {pong} algo.num_envs=8 algo.rollout_steps=128 algo.minibatch_size=256 algo.epochs=4"
     sac = f"algo=sac {SB3_CONTINUOUS} algo.lr=3e-4 algo.initial_temperature=1"
     td3 = f"algo=td3 {SB3_CONTINUOUS} algo.lr=1e-3 algo.hidden=[400,300]"
-    slow = "algo=ppo env=CartPole-v1 wrappers=[slow_env:Slow] algo.num_envs=16"
+    slow = "algo=ppo env=CartPole-v1 wrappers=[stand_ins:Slow] algo.num_envs=16"
     gpu = f"device=cuda threads={available_cores()}"
     on_a_gpu = [
         Row(
@@ -255,6 +187,18 @@ def rows() -> list[Row]:
             partial(ours, slow, 10_240),
             1.7,
         ),
+        *(
+            Row(f"eval {env}, {n} episodes", partial(our_evaluation, env, n), "SB3", partial(sb3_evaluation, env, n), 2)
+            for env, n in [("Pendulum-v1", 10), ("Pendulum-v1", 100), (CHEETAH, 20)]
+        ),
+        Row(
+            "PPO Hopper, each at its defaults, 2 threads",
+            partial(ours, "algo=ppo env=Hopper-v4 threads=2 eval.every=null eval.episodes=20", 1_000_000),
+            "SB3",
+            sb3_hopper,
+            10,
+            same_work=False,
+        ),
         *(on_a_gpu if torch.cuda.is_available() else []),
     ]
 
@@ -273,7 +217,7 @@ def main(words: list[str]) -> None:
     print("| work | rlb, steps/s | beside | steps/s | ratio | target |\n| --- | ---: | --- | ---: | ---: | ---: |")
     for row in chosen:
         ours_, theirs = (timings[one][0].updates_per_step for one in (row.ours, row.peer))
-        if ours_ and theirs and not math.isclose(ours_, theirs, rel_tol=0.02):
+        if row.same_work and ours_ and theirs and not math.isclose(ours_, theirs, rel_tol=0.02):
             sys.exit(f"{row.name}: {ours_:.4f} updates a step against {theirs:.4f}, which is not the same work.")
         rate, peer = (statistics.median(t.steps_per_second for t in timings[one]) for one in (row.ours, row.peer))
         verdict = f"{row.target:.3g}×" + ", missed" * (rate / peer < row.target) if row.target else ""
