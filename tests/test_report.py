@@ -135,7 +135,20 @@ def test_published_figures_are_marked_where_they_are_not_like_for_like(store):
     assert by_mean[3128].unlike == ["budget", "metric", "version"]
     assert 7337 not in by_mean  # the article prints HalfCheetah's figure under Hopper
     assert all(" ppo" in other.row and other.source for other in others)
-    assert grids(summary(published=True))[0].rows[0][0].text == "ppo"
+
+
+def test_a_table_has_one_published_row_for_each_library_below_ours(store):
+    store([3000, 3200], env="Hopper-v4", algo="ppo", label="CleanRL ppo", budget=10**6)
+    rows = {row[0].text: row[1].text for row in grids(summary(published=True, metric="train"))[0].rows}
+    assert rows.pop(next(iter(rows))).startswith("3,100")
+    assert rows == {
+        "Baselines ppo1": "2,250",
+        "Baselines ppo2": "2,449",
+        "CleanRL ppo, published": "2,383",
+        "Spinning Up ppo": "2,500",  # it has only a longer run
+        "Stable-Baselines3 ppo": "2,410",
+        "Tianshou ppo": "2,609",  # not its 3,128 at 3M
+    }
 
 
 def test_csv_and_json_have_the_promised_columns_and_labels_stay_text(store):

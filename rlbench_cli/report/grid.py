@@ -87,10 +87,11 @@ def _scores(summary: Summary) -> Grid:
             entries[env, cell.row] = Entry(
                 text, "; ".join(filter(None, notes)), summary.marks.get((env, cell.row), ""), mean
             )
-    for other in summary.published:
+    for other in reference.best_of_each_library(summary.published):
         unlike = "".join(aspect[0] for aspect in other.unlike)
         note = f"{other.seeds or '?'}; {short(other.steps) if other.steps else '?'}{'; †' * bool(unlike)}{unlike}"
-        entries[other.env, other.row] = Entry(f"{other.mean:,.{decimals(other.mean)}f}", note, value=other.mean)
+        row = other.library + ", published" * (other.library in summary.rows)  # a user's label may be the same
+        entries[other.env, row] = Entry(f"{other.mean:,.{decimals(other.mean)}f}", note, value=other.mean)
     return _matrix(summary, heads, entries, _caption(summary))
 
 
@@ -112,7 +113,8 @@ def _caption(summary: Summary) -> str:
     if any(cell.results[0].origin == "score file" for cell in summary.cells):
         sentences.append("Scores from score files are taken as given.")
     if summary.published:
-        sentences.append("Other libraries' cells give (seeds; steps), and † where they are not like for like:")
+        sentences.append("Another library's cell is its highest figure at our budget, or failing that at any,")
+        sentences.append("with (seeds; steps), and † where it is not like for like:")
         sentences.append(f"another or unknown budget (b), metric (m) or task version (v). {reference.CREDIT}")
     return " ".join(sentences)
 

@@ -12,14 +12,15 @@ from rlbench_cli.report.cells import Cell, task_name
 
 CREDIT = (
     "Published figures are from The 37 Implementation Details of PPO (Huang et al., 2022), CleanRL, Open RL Benchmark, "
-    "RL Baselines3 Zoo, Tianshou, RLlib and OpenAI Baselines; the csv and json formats give each one's source."
+    "RL Baselines3 Zoo, Tianshou, RLlib and OpenAI Baselines; the csv and json formats give them all, with sources."
 )
 
 
 @dataclass
 class Published:
     env: str  # ours, under which it stands
-    row: str
+    row: str  # its own, among all the figures
+    library: str  # with the algorithm
     mean: float
     seeds: int | None
     steps: int | None
@@ -71,8 +72,20 @@ def published(cells: Sequence[Cell], metric: str, at: int | None) -> list[Publis
             }
             unlike = [aspect for aspect, agrees in same.items() if not agrees]
             details = row["env_id"], f"{row['spread']} {row['spread_kind']}".strip(), row["source"], row["note"]
-            found.append(Published(env, name, float(row["mean"]), seeds, steps, row["metric"], unlike, *details))
+            measured = float(row["mean"]), seeds, steps, row["metric"]
+            found.append(Published(env, name, _library(row), *measured, unlike, *details))
     return sorted(found, key=lambda one: one.row)
+
+
+def best_of_each_library(figures: Sequence[Published]) -> list[Published]:
+    """On each task its highest figure at our budget, or failing that at any."""
+    ranked = sorted(figures, key=lambda one: (one.library, "budget" not in one.unlike, one.mean))
+    return list({(one.env, one.library): one for one in ranked}.values())
+
+
+def _library(row: dict[str, str]) -> str:
+    name = row["library"].partition(" (")[0]  # without its commit
+    return name if row["algo"] in name else f"{name} {row['algo']}"
 
 
 def _our_metric(cell: Cell, metric: str) -> str | None:
