@@ -9,14 +9,14 @@ from pathlib import Path
 from rlbench_cli.records.folder import RunFolder, find_runs
 
 KEPT = Path(__file__).parents[1] / "results" / "benchmarks"
-MOST_EPISODES = 10_000  # a tabular run plays far more, in less time than it takes to download them
+MOST_EPISODES = 20_000  # a tabular run plays far more, in less time than it takes to download them
 
 
-def main(runs: Path) -> None:
+def keep(runs: Path, kept: Path = KEPT) -> None:
     for run in find_runs(runs):
         if (record := run.read()) and record.status == "finished":
-            run.copy_record(RunFolder(KEPT / run.name), episodes=record.episodes <= MOST_EPISODES)
+            run.copy_record(RunFolder(kept / run.name), episodes=record.episodes <= MOST_EPISODES)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    keep(Path(sys.argv[1]))

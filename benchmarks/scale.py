@@ -53,9 +53,8 @@ def sweeps() -> None:
         folder.write(replace(record, seed=seed))
     seconds = rlb(f"sweep {TINY} seeds=10000 out=tiny")[0]
     row("sweep: find and train the last of 10,000 seeds, then the table", f"{seconds:.1f} s", "10 s", seconds < 10)
-    seconds = rlb("sweep algo=ppo env=CartPole-v1 algo.epochs=range(1,101) algo.rollout_steps=range(1,101) --dry-run")[
-        0
-    ]
+    configs = "algo=ppo env=CartPole-v1 algo.epochs=range(1,101) algo.rollout_steps=range(1,101)"
+    seconds = rlb(f"sweep {configs} --dry-run")[0]
     row("sweep: check 10,000 different configs", f"{seconds:.1f} s", "10 s", seconds < 10)
 
 

@@ -110,6 +110,15 @@ def test_filters(store):
         rows(env=["Hoper-v4"])
 
 
+def test_every_table_follows_the_order_of_the_filters(store):
+    for label in "abc":
+        for env in ("Acrobot-v1", "CartPole-v1"):
+            store([1, ord(label)], label=label, env=env)
+    scores, across = grids(summary(filters={"label": ["c,*"], "env": ["Cart*", "Acro*"]}))
+    assert [entry.text for entry in scores.header[1:]] == ["CartPole-v1", "Acrobot-v1"]
+    assert [row[0].text for row in scores.rows] == [row[0].text for row in across.rows] == ["c", "a", "b"]
+
+
 def test_an_earlier_budget_and_the_time_to_a_score_come_from_the_curves():
     folder = train("algo=ppo env=CartPole-v1 steps=6000 algo.rollout_steps=25 algo.epochs=2 algo.lr=1e-4 out=runs")
     evals, episodes = (pd.read_csv(folder.path / f"{name}.csv") for name in ("evals", "episodes"))

@@ -39,7 +39,8 @@ def write_plots(summary: Summary, folder: Path) -> list[Path]:
 
 
 def _figure(panels: Sequence[charts.Chart], x: str, caption: str) -> Figure:
-    columns, rows = min(len(panels), 3), math.ceil(len(panels) / 3)
+    rows = math.ceil(len(panels) / 3)
+    columns = math.ceil(len(panels) / rows)
     names = sorted({line.name for panel in panels for line in panel.lines})[:MOST_NAMES]
     size = max(3.8 * columns, 6.5), 3 * rows + 0.4 + 0.22 * math.ceil(len(names) / (columns + 1))
     figure, handles = Figure(size, layout="constrained"), {}

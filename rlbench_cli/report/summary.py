@@ -65,7 +65,8 @@ def summarize(results: Sequence[Result], request: Request) -> Summary:
     if request.metric != "train" and any(result.origin == "SB3 log" for result in results):
         log.warning("Stable-Baselines3's logs hold only training episodes. Compare them with --metric train.")
     cells = sorted(gather(results, request.metric, request.pool, request.at), key=lambda cell: place(cell, "env"))
-    rows = dict.fromkeys(cell.row for cell in sorted(cells, key=lambda cell: (place(cell, "label", "algo"), cell.row)))
+    ordered = sorted(cells, key=lambda cell: (place(cell, "label", "algo"), cell.row))
+    rows = {cell.row: rank for rank, cell in enumerate(ordered)}
     if request.at and not any(cell.scores for cell in cells):
         raise UsageError(
             f"No run has a score at {request.at:,} steps. Evaluations fall at each tenth of a budget unless "
@@ -76,8 +77,9 @@ def summarize(results: Sequence[Result], request: Request) -> Summary:
     others = reference.published(cells, request.metric, request.at) if request.published else []
     if request.published and not others:
         log.warning("There are no published figures for these algorithms on these environments.")
-    across = comparison.aggregate(cells, request.metric, request.baseline)
-    return Summary(request, cells, list(rows), comparison.marks(cells), reaches, *across, others)
+    shared, aggregates = comparison.aggregate(cells, request.metric, request.baseline)
+    aggregates.sort(key=lambda one: rows[one.row])
+    return Summary(request, cells, list(rows), comparison.marks(cells), reaches, shared, aggregates, others)
 
 
 def _matches(name: str, pattern: str) -> bool:
