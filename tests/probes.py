@@ -1,6 +1,7 @@
 """Tiny environments whose values and best actions are known."""
 
 import ctypes
+import multiprocessing
 import os
 import random
 import time
@@ -208,6 +209,14 @@ class Dice(gym.Env):
 
     def step(self, action):
         return (np.random.random(), random.random()), self.bias + action * random.random(), random.random() < 0.1, 0, {}
+
+
+class Locking(gym.Wrapper):
+    """Keeps a lock for good, as tqdm does inside a compile."""
+
+    def __init__(self, env):
+        super().__init__(env)
+        Locking.lock = multiprocessing.Lock()
 
 
 class Gate(gym.Wrapper):

@@ -176,3 +176,7 @@ def test_a_stopped_sweep_leaves_no_workers_and_resumes(send, stop):
     wait_until(lambda: all_dead(workers))
     Path("hold").unlink()
     assert table(train(HELD)).equals(table(train(f"{HELD} out=whole")))
+
+
+def test_a_sweep_ends_without_a_warning_of_leaked_locks():
+    assert "leaked" not in rlb("sweep algo=random env=CartPole-v1 steps=50 seeds=1 wrappers=[probes:Locking]").stderr
