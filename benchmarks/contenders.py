@@ -77,7 +77,7 @@ def sb3_evaluation(env: str, episodes: int) -> Timing:
     torch.set_num_threads(1)
     model, started = PPO("MlpPolicy", env, seed=0, device="cpu"), time.perf_counter()
     _, lengths = evaluate_policy(model, model.get_env(), episodes, return_episode_rewards=True)
-    return Timing(np.sum(lengths) / (time.perf_counter() - started))
+    return Timing(int(np.sum(lengths)) / (time.perf_counter() - started))
 
 
 def python_q_learning(steps: int) -> Timing:

@@ -13,7 +13,7 @@ from rlbench_cli.errors import UsageError
 log = logging.getLogger(__name__)
 
 # A compile takes about as long as this many eager updates of a small minibatch.
-CALLS_WORTH_A_COMPILE = 20_000
+CALLS_WORTH_A_COMPILE = 10_000
 ROWS_COSTING_A_CALL = 512
 
 
