@@ -3,7 +3,7 @@ BIN := .venv/bin
 # These need an older MuJoCo than the rest, so they go in a folder of their own, for PYTHONPATH.
 ROBOTICS := gymnasium-robotics==1.4.2 pettingzoo==1.28.0 mujoco==3.3.7
 
-.PHONY: setup demo test test-slurm wheel-test regress gate-evidence speed benchmarks
+.PHONY: setup demo test test-slurm wheel-test regress gate-evidence speed benchmarks results
 
 setup: .venv/installed
 
@@ -38,8 +38,12 @@ gate-evidence: setup
 
 speed: setup
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/survey.py
 	$(BIN)/python benchmarks/footprint.py
 	$(BIN)/python benchmarks/scale.py
 
 benchmarks: setup
 	PATH="$(CURDIR)/$(BIN):$$PATH" bash benchmarks/learning.sh
+
+results: setup
+	$(BIN)/python benchmarks/rebuild_docs.py

@@ -24,6 +24,8 @@ def main(runs: Path) -> None:
         record = run.read()
         if not record or record.status != "finished" or record.env not in [*SOLVED, CORRIDOR]:
             continue
+        if record.env in SOLVED and record.algo != "q_learning":
+            continue
         solution = solve([str(run.path)])
         value, best = (start_value(solution.table, values) for values in (solution.run_values, solution.values))
         row = {"env": record.env, "algo": record.label, "seed": record.seed, "value": value}
