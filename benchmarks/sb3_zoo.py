@@ -1,6 +1,6 @@
 """Trains Stable-Baselines3's PPO with the RL Zoo's tuned settings and then ours, each on one thread, into results/zoo.
 
-python benchmarks/sb3_zoo.py ENV SEED    run all of a task's seeds on one machine, with a core to themselves
+python benchmarks/sb3_zoo.py ENV SEED    give it a core to itself: the times are compared
 
 The values are those of hyperparams/ppo.yml in github.com/DLR-RM/rl-baselines3-zoo.
 """

@@ -1,5 +1,5 @@
 # PPO's preset, and the same without each thing that the paper does not do
-all: algo=ppo env=HalfCheetah-v4 seeds=2
+all: algo=ppo env=HalfCheetah-v4 seeds=3
 grids:
   - seeds=10
   - algo.bound_weight=null

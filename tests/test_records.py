@@ -1,0 +1,25 @@
+"""The committed records, and what the docs say of them."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from rlbench_cli.experiment.grid import plan_grid
+
+ROOT = Path(__file__).parents[1]
+RECORDS = ROOT / "results" / "benchmarks"
+
+
+@pytest.mark.parametrize("suite", ["ladder", "mujoco", "rainbow-ablation", "ppo-family", "ppo-departures"])
+def test_a_suites_records_were_made_with_todays_presets(suite):
+    names = [plan.config.folder.name for plan in plan_grid([f"suite={suite}"], {}, None)]
+    assert [name for name in names if not (RECORDS / name / "run.json").exists()] == []
+
+
+def test_the_docs_tables_agree_with_the_records():
+    done = subprocess.run(
+        [sys.executable, ROOT / "benchmarks/rebuild_docs.py", "--check"], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
