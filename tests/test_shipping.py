@@ -20,6 +20,7 @@ from rlbench_cli.errors import InterruptedRunError, UsageError
 from rlbench_cli.experiment.export import export
 from rlbench_cli.experiment.stored import load_agent
 
+import probes
 from helpers import RLB, needs, rlb, stopping_after, table, train
 
 PPO = "algo=ppo algo.num_envs=2 algo.rollout_steps=16 algo.lr=0.02"
@@ -34,13 +35,16 @@ SCREENLESS = {name: value for name, value in os.environ.items() if "DISPLAY" not
         f"{PPO} env=Pendulum-v1",
         f"{SPACES} env_kwargs.obs=dict env_kwargs.act=multi_discrete",
         f"{SPACES} env_kwargs.obs=multi_discrete env_kwargs.act=whole algo.lr=0.2",
-        f"{SPACES} env_kwargs.obs=cameras env_kwargs.act=half_bounded algo.lr=1e-3 subtract_background=true",
+        f"{SPACES} env_kwargs.obs=cameras env_kwargs.act=box algo.lr=1e-5 subtract_background=true",
+        f"{SPACES} env_kwargs.obs=box env_kwargs.act=half_bounded algo.lr=1e-5",
         f"algo=rainbow env=probes:Spaces-v0 env_kwargs.obs=unbounded env_kwargs.act=discrete {REPLAY}",
         f"algo=sac env=Pendulum-v1 {REPLAY}",
         "algo=q_learning env=Blackjack-v1 steps=3000",
     ],
 )
 def test_an_exported_policy_gives_the_same_actions(words):
+    for space in probes.SPACES.values():
+        space.seed(0)  # the probe draws its observations from these
     folder = train(f"steps=100 eval.every=0 threads=1 {words}")
     config, agent = load_agent(folder.path)
     if cnn := getattr(agent.policy, "senses", None) and agent.policy.senses.cnn:
