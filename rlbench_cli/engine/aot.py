@@ -60,6 +60,12 @@ def _matmul(left: Tensor, right: Tensor) -> Any:
     return (left[:, :, None] * right[None]).sum(1)
 
 
+def _select(rows: Tensor, dim: int, index: Tensor) -> Any:
+    if rows.dtype != torch.uint8 or dim or rows.shape[-1] % 8:
+        return NotImplemented
+    return rows.view(torch.int64)[index].view(torch.uint8)  # else pixels are copied a byte at a time
+
+
 def _build(function: Callable[..., Sequence[Tensor]], buffers: list[Tensor], library: Path) -> None:
     import torch._inductor
     from torch._dynamo.exc import BackendCompilerFailed
@@ -67,7 +73,11 @@ def _build(function: Callable[..., Sequence[Tensor]], buffers: list[Tensor], lib
     from torch.fx.experimental.proxy_tensor import make_fx
 
     aten = torch.ops.aten
-    rewrites: dict[Any, Any] = {aten.mm.default: _matmul, aten.addmm.default: lambda bias, x, w: x @ w + bias}
+    rewrites: dict[Any, Any] = {
+        aten.mm.default: _matmul,
+        aten.addmm.default: lambda bias, x, w: x @ w + bias,
+        aten.index_select.default: _select,
+    }
     copies = tuple(buffer.clone() for buffer in buffers)
     graph = make_fx(function, decomposition_table=rewrites)(*copies)
     with tempfile.TemporaryDirectory(dir=library.parent) as scratch, warnings.catch_warnings(action="ignore"):
@@ -81,4 +91,6 @@ def _build(function: Callable[..., Sequence[Tensor]], buffers: list[Tensor], lib
         except (BackendCompilerFailed, CppCompileError, InvalidCxxCompiler) as error:
             reason = "\n".join(str(error).splitlines()[-12:])
             raise RunError(f"The update did not compile. compile=false runs it eagerly.\n{reason}") from None
+        for calls in Path(scratch).rglob("*.wrapper.json"):  # of our own operators, which the loader looks for
+            calls.replace(library.with_suffix(".json"))
         Path(str(built)).replace(library)

@@ -12,11 +12,14 @@ from torch.nn import functional
 from rlbench_cli.engine.options import Engine
 from rlbench_cli.engine.program import Program, Tensors
 from rlbench_cli.nets.mlp import Flat
+from rlbench_cli.nets.sparse_convolution import convolve, differences, tiled
 
 CONVOLUTIONS = [(32, 8, 4), (64, 4, 2), (64, 3, 1)]  # filters, size, stride
 FEATURES = 512
+EACH_IMAGE = 2 * (len(CONVOLUTIONS) + 1)  # weights and biases
 UNIT_DIFFERENCE = 32  # grey levels from the background, which most pixels match
 ROWS_AT_ONCE = 256
+MOST_THREADS_FOR_SPARSE = 4  # each keeps a gradient of its own
 
 
 class CNN(Flat):
@@ -50,35 +53,63 @@ class CNN(Flat):
             parts.append(torch.tensor(background[: sum(self.areas)], dtype=torch.float32))
         super().__init__(parts, engine.device)
         self.dtype = torch.bfloat16 if engine.has_bfloat16() else torch.float32
+        plain_cpu = engine.device == "cpu" and self.dtype == torch.float32
+        stacked = all(channels % 4 == 0 for channels, _, _ in images)  # so a first filter's rows are whole vectors
+        self.sparse = self.centred and stacked and plain_cpu and torch.get_num_threads() <= MOST_THREADS_FOR_SPARSE
+        self._arranged: list[Tensor] = []
         self._cast = self.flat.to(self.dtype, copy=True)
         self._programs: dict[int, Program] = {}
 
     def forward(self, weights: list[Tensor], *inputs: Tensor) -> Any:
+        return self._forward(self._arrange(weights), inputs[0])
+
+    def _arrange(self, weights: list[Tensor]) -> list[Tensor]:
+        """As `see` takes them, which for the dense path is as they are."""
+        if not self.sparse:
+            return weights
+        weights = list(weights)
+        for first in range(0, EACH_IMAGE * len(self.images), EACH_IMAGE):
+            filters, bias, next_filters, next_bias = weights[first : first + 4]
+            weights[first] = filters / UNIT_DIFFERENCE
+            weights[first + 3] = next_bias + (next_filters * bias.relu()).sum((1, 2, 3))
+        weights[:-1:2] = map(tiled, weights[:-1:2])
+        return weights
+
+    def _forward(self, weights: list[Tensor], rows: Tensor) -> Tensor:
         if len(self.images) == 1 and not self.numbers:
-            return self.see(weights, inputs)
-        *pixels, rest = inputs[0].split([*self.areas, 4 * self.numbers], 1)
+            return self.see(weights, [rows])
+        *pixels, rest = rows.split([*self.areas, 4 * self.numbers], 1)
         numbers = [rest.flatten().clone().view(torch.float32).view(-1, self.numbers)] if self.numbers else []
         return torch.cat([self.see(weights, pixels), *numbers], 1)
 
     def see(self, weights: list[Tensor], pixels: Sequence[Tensor]) -> Tensor:
-        images = [part.reshape(-1, *shape).to(self.dtype) for part, shape in zip(pixels, self.images, strict=True)]
-        if self.centred:
-            backgrounds = weights[-1].detach().to(self.dtype).split(self.areas)
-            images = [x - background.view(x.shape[1:]) for x, background in zip(images, backgrounds, strict=True)]
-        each = 2 * (len(CONVOLUTIONS) + 1)
-        features = [self._tower(weights[each * i : each * (i + 1)], image) for i, image in enumerate(images)]
+        tower, features = self._sparse_tower if self.sparse else self._tower, []
+        for i, (part, shape) in enumerate(zip(pixels, self.images, strict=True)):
+            background = weights[-1].detach().split(self.areas)[i].view(shape) if self.centred else None
+            features.append(tower(weights[EACH_IMAGE * i : EACH_IMAGE * (i + 1)], part.reshape(-1, *shape), background))
         return torch.cat(features, 1) if features[1:] else features[0]
 
-    def _tower(self, weights: list[Tensor], image: Tensor) -> Tensor:
-        weights = [weight.to(self.dtype) for weight in weights]
-        x = image.contiguous(memory_format=torch.channels_last) / (UNIT_DIFFERENCE if self.centred else 255)
+    def _tower(self, weights: list[Tensor], image: Tensor, background: Any) -> Tensor:
+        weights, x = [weight.to(self.dtype) for weight in weights], image.to(self.dtype)
+        x = x - background.to(self.dtype) if self.centred else x
+        x = x.contiguous(memory_format=torch.channels_last) / (UNIT_DIFFERENCE if self.centred else 255)
         for layer, (_, _, stride) in enumerate(CONVOLUTIONS):
             x = functional.conv2d(x, weights[2 * layer].permute(0, 3, 1, 2), weights[2 * layer + 1], stride).relu()
         return functional.linear(x.permute(0, 2, 3, 1).flatten(1), *weights[-2:]).relu().float()
 
+    def _sparse_tower(self, weights: list[Tensor], image: Tensor, background: Any) -> Tensor:
+        """The same function. What the first layer makes of bare background has moved into the second one's bias,
+        which leaves zeros there too."""
+        x = differences(image, background)
+        for layer, (_, size, stride) in enumerate(CONVOLUTIONS):
+            x = convolve(x, weights[2 * layer], weights[2 * layer + 1], (size, size), stride).relu()
+            x = x if layer else x - weights[1].relu()
+        return convolve(x, weights[-2], weights[-1], (x.shape[1], x.shape[2]), 1).flatten(1).relu()
+
     def reader(self) -> Callable[[np.ndarray], np.ndarray]:
         """Rows of pixels to features, with the weights as they are now."""
-        self._cast.copy_(self.flat)
+        if not (self.sparse and self._arranged and np.array_equal(self._cast, self.flat)):
+            self._arranged = self._arrange(self.unflatten(self._cast.copy_(self.flat)))
         return self._read
 
     def _read(self, rows: np.ndarray) -> np.ndarray:
@@ -92,4 +123,4 @@ class CNN(Flat):
         return program()[0].numpy(force=True)
 
     def _features(self, tensors: Tensors) -> list[Tensor]:
-        return [self.forward(self.unflatten(tensors["weights"]), tensors["rows"])]
+        return [self._forward(self._arranged if self.sparse else self.unflatten(tensors["weights"]), tensors["rows"])]

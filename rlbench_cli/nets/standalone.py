@@ -53,7 +53,7 @@ class Standalone(torch.nn.Module):
         if not (cnn := senses.cnn):
             shift, scale, limit = map(torch.tensor, senses.normalizer.affine)
             return ((torch.cat(flat, 1) - shift) * scale).minimum(limit).maximum(-limit)
-        cnn.dtype = torch.float32  # few runtimes have bfloat16 convolutions
+        cnn.dtype, cnn.sparse = torch.float32, False  # few runtimes have bfloat16 convolutions, and none has ours
         pixels = [_pixels(picture, inputs[keys]) for keys, picture in seen.pictures.items()]
         features = cnn.see(cnn.unflatten(cnn.flat), pixels)
         if not flat:

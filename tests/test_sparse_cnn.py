@@ -1,0 +1,66 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+
+from rlbench_cli.engine.options import Engine
+from rlbench_cli.engine.program import leaves
+from rlbench_cli.nets.cnn import CNN
+
+
+@pytest.fixture(autouse=True)
+def two_threads_and_no_bfloat16(monkeypatch):
+    monkeypatch.setattr(Engine, "has_bfloat16", lambda _: False)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(threads)
+
+
+def scene(images, count, moving):
+    """A CNN with biases of both signs, and rows that differ from its background in a share of their pixels."""
+    rng, area = np.random.default_rng(0), sum(np.prod(image) for image in images)
+    background = rng.integers(256, size=area)
+    cnn = CNN(images, 0, rng, Engine(), background)
+    for part in cnn.unflatten(cnn.flat)[:-1]:  # the same on any CPU, as rounding can tip a unit over a ReLU's edge
+        part.copy_(torch.tensor(rng.normal(0, 0.05, part.shape)))
+    rows = np.where(rng.random((count, area)) < moving, rng.integers(256, size=(count, area)), background)
+    return cnn, rows.astype(np.uint8)
+
+
+def dense_twin(cnn):
+    twin = copy.copy(cnn)
+    twin.sparse, twin.dtype = False, torch.float64
+    return twin
+
+
+@pytest.mark.parametrize(
+    ("images", "count", "moving"),
+    [([(4, 84, 84)], 33, 0.001), ([(4, 84, 84)], 1, 1), ([(4, 36, 36)], 3, 0), ([(8, 53, 70), (4, 45, 37)], 5, 0.01)],
+)
+def test_features_and_gradients_are_those_of_torchs_convolutions(images, count, moving):
+    def features_and_gradients(network):
+        weights = leaves(network.unflatten(network.flat))
+        features = network.forward(weights, torch.from_numpy(rows))
+        return features.detach(), *torch.autograd.grad(features.sin().sum(), weights[:-1])
+
+    cnn, rows = scene(images, count, moving)
+    assert cnn.sparse
+    for ours, theirs in zip(features_and_gradients(cnn), features_and_gradients(dense_twin(cnn)), strict=True):
+        torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-4 * theirs.abs().max())
+
+
+def test_a_reader_follows_the_weights_and_passes_on_nan():
+    cnn, rows = scene([(4, 36, 36)], 2, 0.1)
+    before = cnn.reader()(rows)
+    cnn.unflatten(cnn.flat)[4].mul_(2)
+    after = cnn.reader()(rows)
+    assert not np.allclose(before, after)
+    assert after == pytest.approx(dense_twin(cnn).forward(cnn.unflatten(cnn.flat), torch.tensor(rows)), abs=1e-4)
+    cnn.unflatten(cnn.flat)[1][0] = np.nan
+    assert np.isnan(cnn.reader()(rows)).all()
+
+
+def test_colour_images_keep_the_dense_path():
+    assert not scene([(3, 36, 36)], 1, 0)[0].sparse
