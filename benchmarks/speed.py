@@ -82,6 +82,7 @@ def rows() -> list[Row]:
     sb3_dqn = partial(sb3, DQN, buffer_size=100_000, learning_starts=40, target_update_interval=1000)
     pong = f"env={PONG} threads=2 device=cpu algo.hidden=[] subtract_background=false eval.max_steps=1"
     pong_ppo = f"{SB3_PPO} {pong} algo.num_envs=8 algo.rollout_steps=128 algo.minibatch_size=256 algo.epochs=4"
+    sb3_pong = partial(sb3, PPO, PONG, 8, 3_072, n_steps=128, batch_size=256, n_epochs=4)
     sac = f"algo=sac {SB3_CONTINUOUS} algo.lr=3e-4 algo.initial_temperature=1"
     td3 = f"algo=td3 {SB3_CONTINUOUS} algo.lr=1e-3 algo.hidden=[400,300]"
     slow = "algo=ppo env=CartPole-v1 wrappers=[stand_ins:Slow] algo.num_envs=16"
@@ -168,7 +169,14 @@ def rows() -> list[Row]:
             "PPO Pong, 8 envs, 2 threads",
             partial(ours, pong_ppo, 10_240),
             "SB3",
-            partial(sb3, PPO, PONG, 8, 3_072, n_steps=128, batch_size=256, n_epochs=4),
+            sb3_pong,
+            3,
+        ),
+        Row(
+            "PPO Pong, 8 envs, 2 threads, less the background",
+            partial(ours, f"{pong_ppo} subtract_background=true", 10_240),
+            "SB3",
+            sb3_pong,
             3,
         ),
         Row(

@@ -1,12 +1,22 @@
 import copy
+import shutil
+from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 
 from rlbench_cli.engine.options import Engine
 from rlbench_cli.engine.program import leaves
+from rlbench_cli.experiment.export import export
+from rlbench_cli.experiment.stored import load_agent
 from rlbench_cli.nets.cnn import CNN
+
+from helpers import make_agent, train, trained_agent
+from probes import Light
+
+LIGHT = "env=probes:Light-v0 env_kwargs.shape=[36,40,4] subtract_background=true algo.lr=3e-4"
 
 
 @pytest.fixture(autouse=True)
@@ -64,3 +74,26 @@ def test_a_reader_follows_the_weights_and_passes_on_nan():
 
 def test_colour_images_keep_the_dense_path():
     assert not scene([(3, 36, 36)], 1, 0)[0].sparse
+
+
+@pytest.mark.parametrize(
+    "words", ["algo=ppo algo.rollout_steps=4 algo.epochs=2", "algo=dqn algo.learning_starts=32 algo.train_every=8"]
+)
+def test_it_learns_and_exports(words):
+    folder = train(f"{words} {LIGHT} steps=480 eval.every=0 threads=1")
+    policy, pictures = load_agent(folder.path)[1].policy, [Light((36, 40, 4)).picture(side) for side in (0, 1)]
+    assert policy.senses.cnn.sparse
+    assert [policy(picture) for picture in pictures] == [0, 1]
+    (_, name, _), *_ = export(folder.path, Path("p.onnx"))
+    assert onnxruntime.InferenceSession("p.onnx").run(["action"], {name: np.array(pictures)})[0].tolist() == [0, 1]
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="no C++ compiler")
+def test_a_compiled_update_learns_what_an_eager_one_does():
+    words = f"algo=ppo {LIGHT} steps=64 algo.rollout_steps=4 algo.minibatch_size=16 algo.epochs=1 algo.adam_eps=1e-3"
+    start, eager, compiled = (
+        agent.policy.senses.cnn.flat
+        for agent in (make_agent(words), trained_agent(words), trained_agent(words, compile=True))
+    )
+    assert (eager - start).abs().max() > 3e-4
+    torch.testing.assert_close(compiled, eager, atol=2e-5, rtol=0)

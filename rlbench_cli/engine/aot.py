@@ -61,7 +61,7 @@ def _matmul(left: Tensor, right: Tensor) -> Any:
 
 
 def _select(rows: Tensor, dim: int, index: Tensor) -> Any:
-    if rows.dtype != torch.uint8 or dim or rows.shape[-1] % 8:
+    if (rows.dtype, rows.ndim, dim) != (torch.uint8, 2, 0) or rows.shape[1] % 8:
         return NotImplemented
     return rows.view(torch.int64)[index].view(torch.uint8)  # else pixels are copied a byte at a time
 

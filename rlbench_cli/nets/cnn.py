@@ -27,6 +27,7 @@ class CNN(Flat):
 
     Channels-last throughout, and in bfloat16 where the hardware has it. The parameters stay float32.
     A `background` row is subtracted from the pixels. It is kept among the parameters, and gets no gradient.
+    Most inputs of every layer are then zero, and in float32 on a CPU it is `sparse`: it skips them.
     """
 
     def __init__(
@@ -56,8 +57,8 @@ class CNN(Flat):
         plain_cpu = engine.device == "cpu" and self.dtype == torch.float32
         stacked = all(channels % 4 == 0 for channels, _, _ in images)  # so a first filter's rows are whole vectors
         self.sparse = self.centred and stacked and plain_cpu and torch.get_num_threads() <= MOST_THREADS_FOR_SPARSE
+        self._cast = self.flat.to(self.dtype, copy=True)  # what acting reads, at one address for a CUDA graph
         self._arranged: list[Tensor] = []
-        self._cast = self.flat.to(self.dtype, copy=True)
         self._programs: dict[int, Program] = {}
 
     def forward(self, weights: list[Tensor], *inputs: Tensor) -> Any:
@@ -108,7 +109,7 @@ class CNN(Flat):
 
     def reader(self) -> Callable[[np.ndarray], np.ndarray]:
         """Rows of pixels to features, with the weights as they are now."""
-        if not (self.sparse and self._arranged and np.array_equal(self._cast, self.flat)):
+        if not (self.sparse and self._arranged and np.array_equal(self._cast, self.flat)):  # tiling is dear
             self._arranged = self._arrange(self.unflatten(self._cast.copy_(self.flat)))
         return self._read
 
@@ -117,10 +118,10 @@ class CNN(Flat):
             return np.concatenate([self._read(rows[i : i + ROWS_AT_ONCE]) for i in range(0, len(rows), ROWS_AT_ONCE)])
         if len(rows) not in self._programs:  # a CUDA graph for each size; on the CPU a compile gains nothing
             calls = int(self.engine.device != "cpu")
-            self._programs[len(rows)] = Program(self.engine, self._features, {"weights": self._cast}, calls, len(rows))
+            self._programs[len(rows)] = Program(self.engine, self._features, {}, calls, len(rows))
         program = self._programs[len(rows)]
         program.load(rows=rows)
         return program()[0].numpy(force=True)
 
     def _features(self, tensors: Tensors) -> list[Tensor]:
-        return [self._forward(self._arranged if self.sparse else self.unflatten(tensors["weights"]), tensors["rows"])]
+        return [self._forward(self._arranged, tensors["rows"])]

@@ -93,7 +93,8 @@ def _convolve_back(
 ) -> None:
     def work(rows: slice) -> np.ndarray:
         mine = np.zeros_like(dtiles) if rows.start else dtiles
-        sparse.add_gradients(*_operands(x[rows], window, tiles, dy[rows], mine), dx[rows].ravel())
+        operands = *_operands(x[rows], window, tiles, dy[rows], mine), dx[rows].ravel()
+        sparse.add_gradients(*operands)
         return mine
 
     for others in _share(work, len(x))[1:]:
