@@ -47,7 +47,7 @@ def dense_twin(cnn):
 
 @pytest.mark.parametrize(
     ("images", "count", "moving"),
-    [([(4, 84, 84)], 33, 0.001), ([(4, 84, 84)], 1, 1), ([(4, 36, 36)], 3, 0), ([(8, 53, 70), (4, 45, 37)], 5, 0.01)],
+    [([(4, 84, 84)], 3, 0.001), ([(4, 84, 84)], 1, 1), ([(4, 36, 36)], 3, 0), ([(8, 37, 52), (4, 45, 36)], 67, 0.002)],
 )
 def test_features_and_gradients_are_those_of_torchs_convolutions(images, count, moving):
     def features_and_gradients(network):
@@ -61,13 +61,13 @@ def test_features_and_gradients_are_those_of_torchs_convolutions(images, count, 
         torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-4 * theirs.abs().max())
 
 
-def test_a_reader_follows_the_weights_and_passes_on_nan():
-    cnn, rows = scene([(4, 36, 36)], 2, 0.1)
-    before = cnn.reader()(rows)
-    cnn.unflatten(cnn.flat)[4].mul_(2)
-    after = cnn.reader()(rows)
-    assert not np.allclose(before, after)
-    assert after == pytest.approx(dense_twin(cnn).forward(cnn.unflatten(cnn.flat), torch.tensor(rows)), abs=1e-4)
+def test_a_reader_keeps_to_the_weights_it_was_given_and_passes_on_nan():
+    cnn, rows = scene([(4, 36, 36)], 40, 0.1)
+    read, expected = cnn.reader(), dense_twin(cnn).forward(cnn.unflatten(cnn.flat), torch.tensor(rows))
+    cnn.unflatten(cnn.flat)[6].mul_(2)
+    for _ in range(2):  # the second is past the point where the last layer is tiled
+        assert read(rows) == pytest.approx(expected, abs=1e-4)
+    assert cnn.reader()(rows) != pytest.approx(expected, abs=0.1)
     cnn.unflatten(cnn.flat)[1][0] = np.nan
     assert np.isnan(cnn.reader()(rows)).all()
 
@@ -90,7 +90,7 @@ def test_it_learns_and_exports(words):
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="no C++ compiler")
 def test_a_compiled_update_learns_what_an_eager_one_does():
-    words = f"algo=ppo {LIGHT} steps=64 algo.rollout_steps=4 algo.minibatch_size=16 algo.epochs=1 algo.adam_eps=1e-3"
+    words = f"algo=ppo {LIGHT} steps=256 algo.rollout_steps=16 algo.minibatch_size=64 algo.epochs=1 algo.adam_eps=1e-3"
     start, eager, compiled = (
         agent.policy.senses.cnn.flat
         for agent in (make_agent(words), trained_agent(words), trained_agent(words, compile=True))

@@ -19,6 +19,7 @@ FEATURES = 512
 EACH_IMAGE = 2 * (len(CONVOLUTIONS) + 1)  # weights and biases
 UNIT_DIFFERENCE = 32  # grey levels from the background, which most pixels match
 ROWS_AT_ONCE = 256
+ROWS_WORTH_TILING = 64
 MOST_THREADS_FOR_SPARSE = 4  # each keeps a gradient of its own
 
 
@@ -58,14 +59,13 @@ class CNN(Flat):
         stacked = all(channels % 4 == 0 for channels, _, _ in images)  # so a first filter's rows are whole vectors
         self.sparse = self.centred and stacked and plain_cpu and torch.get_num_threads() <= MOST_THREADS_FOR_SPARSE
         self._cast = self.flat.to(self.dtype, copy=True)  # what acting reads, at one address for a CUDA graph
-        self._arranged: list[Tensor] = []
         self._programs: dict[int, Program] = {}
 
     def forward(self, weights: list[Tensor], *inputs: Tensor) -> Any:
-        return self._forward(self._arrange(weights), inputs[0])
+        return self._forward(self._arrange(weights, len(inputs[0])), inputs[0])
 
-    def _arrange(self, weights: list[Tensor]) -> list[Tensor]:
-        """As `see` takes them, which for the dense path is as they are."""
+    def _arrange(self, weights: list[Tensor], rows: int) -> list[Tensor]:
+        """As `see` takes them, for use on so many rows."""
         if not self.sparse:
             return weights
         weights = list(weights)
@@ -73,8 +73,8 @@ class CNN(Flat):
             filters, bias, next_filters, next_bias = weights[first : first + 4]
             weights[first] = filters / UNIT_DIFFERENCE
             weights[first + 3] = next_bias + (next_filters * bias.relu()).sum((1, 2, 3))
-        weights[:-1:2] = map(tiled, weights[:-1:2])
-        return weights
+        ranks = (4, 2) if rows >= ROWS_WORTH_TILING else (4,)  # the filters, and the last layer's large matrix
+        return [tiled(part) if part.ndim in ranks else part for part in weights]
 
     def _forward(self, weights: list[Tensor], rows: Tensor) -> Tensor:
         if len(self.images) == 1 and not self.numbers:
@@ -105,17 +105,21 @@ class CNN(Flat):
         for layer, (_, size, stride) in enumerate(CONVOLUTIONS):
             x = convolve(x, weights[2 * layer], weights[2 * layer + 1], (size, size), stride).relu()
             x = x if layer else x - weights[1].relu()
+        if weights[-2].ndim == 2:
+            return functional.linear(x.flatten(1), *weights[-2:]).relu()
         return convolve(x, weights[-2], weights[-1], (x.shape[1], x.shape[2]), 1).flatten(1).relu()
 
     def reader(self) -> Callable[[np.ndarray], np.ndarray]:
         """Rows of pixels to features, with the weights as they are now."""
-        if not (self.sparse and self._arranged and np.array_equal(self._cast, self.flat)):  # tiling is dear
-            self._arranged = self._arrange(self.unflatten(self._cast.copy_(self.flat)))
+        self._arranged, self._rows_read = self._arrange(self.unflatten(self._cast.copy_(self.flat)), 0), 0
         return self._read
 
     def _read(self, rows: np.ndarray) -> np.ndarray:
         if len(rows) > ROWS_AT_ONCE:
             return np.concatenate([self._read(rows[i : i + ROWS_AT_ONCE]) for i in range(0, len(rows), ROWS_AT_ONCE)])
+        if self._rows_read < ROWS_WORTH_TILING <= self._rows_read + len(rows):
+            self._arranged = self._arrange(self.unflatten(self._cast), ROWS_WORTH_TILING)
+        self._rows_read += len(rows)
         if len(rows) not in self._programs:  # a CUDA graph for each size; on the CPU a compile gains nothing
             calls = int(self.engine.device != "cpu")
             self._programs[len(rows)] = Program(self.engine, self._features, {}, calls, len(rows))
