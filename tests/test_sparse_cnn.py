@@ -1,6 +1,7 @@
 import copy
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import onnxruntime
@@ -30,10 +31,10 @@ def two_threads_and_no_bfloat16(monkeypatch):
 
 def scene(images, count, moving):
     """A CNN with biases of both signs, and rows that differ from its background in a share of their pixels."""
-    rng, area = np.random.default_rng(0), sum(np.prod(image) for image in images)
+    rng, area = np.random.default_rng(1), sum(np.prod(image) for image in images)
     background = rng.integers(256, size=area)
     cnn = CNN(images, 0, rng, Engine(), background)
-    for part in cnn.unflatten(cnn.flat)[:-1]:  # the same on any CPU, as rounding can tip a unit over a ReLU's edge
+    for part in cnn.unflatten(cnn.flat)[:-1]:
         part.copy_(torch.tensor(rng.normal(0, 0.05, part.shape)))
     rows = np.where(rng.random((count, area)) < moving, rng.integers(256, size=(count, area)), background)
     return cnn, rows.astype(np.uint8)
@@ -45,9 +46,22 @@ def dense_twin(cnn):
     return twin
 
 
+def clear_of_edges(cnn, rows):
+    """Without the rows where rounding could tip a unit over its ReLU's edge, and so change the gradient."""
+    margins = []
+
+    def relu(x):
+        margins.append(x.abs().flatten(1).amin(1))
+        return torch.relu(x)
+
+    with mock.patch.object(torch.Tensor, "relu", relu):
+        dense_twin(cnn).forward(cnn.unflatten(cnn.flat), torch.from_numpy(rows))
+    return rows[(torch.stack(margins).amin(0) > 1e-6).numpy()]
+
+
 @pytest.mark.parametrize(
     ("images", "count", "moving"),
-    [([(4, 84, 84)], 3, 0.001), ([(4, 84, 84)], 1, 1), ([(4, 36, 36)], 3, 0), ([(8, 37, 52), (4, 45, 36)], 67, 0.002)],
+    [([(4, 84, 84)], 3, 0.001), ([(4, 84, 84)], 1, 1), ([(4, 36, 36)], 3, 0), ([(8, 37, 52), (4, 45, 36)], 80, 0.002)],
 )
 def test_features_and_gradients_are_those_of_torchs_convolutions(images, count, moving):
     def features_and_gradients(network):
@@ -56,7 +70,9 @@ def test_features_and_gradients_are_those_of_torchs_convolutions(images, count, 
         return features.detach(), *torch.autograd.grad(features.sin().sum(), weights[:-1])
 
     cnn, rows = scene(images, count, moving)
+    rows = clear_of_edges(cnn, rows)
     assert cnn.sparse
+    assert len(rows) > 0.8 * count
     for ours, theirs in zip(features_and_gradients(cnn), features_and_gradients(dense_twin(cnn)), strict=True):
         torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-4 * theirs.abs().max())
 

@@ -57,7 +57,10 @@ class CNN(Flat):
         self.dtype = torch.bfloat16 if engine.has_bfloat16() else torch.float32
         plain_cpu = engine.device == "cpu" and self.dtype == torch.float32
         stacked = all(channels % 4 == 0 for channels, _, _ in images)  # so a first filter's rows are whole vectors
-        self.sparse = self.centred and stacked and plain_cpu and torch.get_num_threads() <= MOST_THREADS_FOR_SPARSE
+        self.threads = torch.get_num_threads()
+        self.sparse = self.centred and stacked and plain_cpu and self.threads <= MOST_THREADS_FOR_SPARSE
+        if self.sparse:  # it takes torch's threads over, for those would spin on the cores while they wait
+            torch.set_num_threads(1)
         self._cast = self.flat.to(self.dtype, copy=True)  # what acting reads, at one address for a CUDA graph
         self._programs: dict[int, Program] = {}
 
@@ -101,13 +104,13 @@ class CNN(Flat):
     def _sparse_tower(self, weights: list[Tensor], image: Tensor, background: Any) -> Tensor:
         """The same function. What the first layer makes of bare background has moved into the second one's bias,
         which leaves zeros there too."""
-        x = differences(image, background)
+        x = differences(image, background, self.threads)
         for layer, (_, size, stride) in enumerate(CONVOLUTIONS):
-            x = convolve(x, weights[2 * layer], weights[2 * layer + 1], (size, size), stride).relu()
+            x = convolve(x, weights[2 * layer], weights[2 * layer + 1], (size, size, stride), self.threads).relu()
             x = x if layer else x - weights[1].relu()
         if weights[-2].ndim == 2:
             return functional.linear(x.flatten(1), *weights[-2:]).relu()
-        return convolve(x, weights[-2], weights[-1], (x.shape[1], x.shape[2]), 1).flatten(1).relu()
+        return convolve(x, weights[-2], weights[-1], (x.shape[1], x.shape[2], 1), self.threads).flatten(1).relu()
 
     def reader(self) -> Callable[[np.ndarray], np.ndarray]:
         """Rows of pixels to features, with the weights as they are now."""

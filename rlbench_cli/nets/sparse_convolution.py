@@ -18,9 +18,9 @@ ROWS_WORTH_A_THREAD = 16
 _helpers = ThreadPoolExecutor()
 
 
-def differences(images: Tensor, background: Tensor) -> Tensor:
+def differences(images: Tensor, background: Tensor, threads: int) -> Tensor:
     """Of bytes with their channels first, as 16-bit integers with their channels last."""
-    return torch.ops.rlb.differences(images, background.short())
+    return torch.ops.rlb.differences(images, background.short(), threads)
 
 
 def tiled(filters: Tensor) -> Tensor:
@@ -29,22 +29,25 @@ def tiled(filters: Tensor) -> Tensor:
     return filters.reshape(len(filters) // width, width, -1).transpose(1, 2).contiguous()
 
 
-def convolve(x: Tensor, tiles: Tensor, bias: Tensor, window: tuple[int, int], stride: int) -> Tensor:
-    """Channels come last. Where `x` is zero it gets no gradient, as it would not behind a ReLU."""
-    return _Convolution.apply(x, tiles, bias, *window, stride)
+def convolve(x: Tensor, tiles: Tensor, bias: Tensor, window: tuple[int, int, int], threads: int) -> Tensor:
+    """`window` is a height, a width and a stride. Channels come last.
+
+    Where `x` is zero it gets no gradient, as it would not behind a ReLU.
+    """
+    return _Convolution.apply(x, tiles, bias, window, threads)
 
 
 class _Convolution(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, tiles: Tensor, bias: Tensor, *window: int) -> Tensor:
+    def forward(ctx: Any, x: Tensor, tiles: Tensor, bias: Tensor, *settings: Any) -> Tensor:
         ctx.save_for_backward(x, tiles)
-        ctx.window = window
-        return torch.ops.rlb.convolve(x, tiles, bias, window)
+        ctx.settings = settings
+        return torch.ops.rlb.convolve(x, tiles, bias, *settings)
 
     @staticmethod
     def backward(ctx: Any, dy: Tensor) -> Any:
-        dx, dtiles = torch.ops.rlb.convolve_back(*ctx.saved_tensors, dy, ctx.window)
-        return dx if ctx.needs_input_grad[0] else None, dtiles, dy.sum((0, 1, 2)), None, None, None
+        dx, dtiles = torch.ops.rlb.convolve_back(*ctx.saved_tensors, dy, *ctx.settings)
+        return dx if ctx.needs_input_grad[0] else None, dtiles, dy.sum((0, 1, 2)), None, None
 
 
 def _operator(schema: str, results: Callable[..., Any]) -> Callable[[Callable[..., None]], None]:
@@ -66,30 +69,38 @@ def _operator(schema: str, results: Callable[..., Any]) -> Callable[[Callable[..
 
 
 @_operator(
-    "(Tensor images, Tensor background) -> Tensor",
-    lambda images, background: background.new_empty(len(images), *images.shape[2:], len(background)),
+    "(Tensor images, Tensor background, int threads) -> Tensor",
+    lambda images, background, _: background.new_empty(len(images), *images.shape[2:], len(background)),
 )
-def _differences(images: np.ndarray, background: np.ndarray, result: np.ndarray) -> None:
-    _share(lambda rows: sparse.subtract(images[rows], background, result[rows]), len(images))
+def _differences(images: np.ndarray, background: np.ndarray, threads: int, result: np.ndarray) -> None:
+    _share(lambda rows: sparse.subtract(images[rows], background, result[rows]), len(images), threads)
 
 
-def _outputs(x: Tensor, tiles: Tensor, bias: Tensor, window: list[int]) -> Tensor:
+def _outputs(x: Tensor, tiles: Tensor, bias: Tensor, window: list[int], threads: int) -> Tensor:
     height, width, stride = window
     return bias.new_empty(len(x), (x.shape[1] - height) // stride + 1, (x.shape[2] - width) // stride + 1, len(bias))
 
 
-@_operator("(Tensor x, Tensor tiles, Tensor bias, int[] window) -> Tensor", _outputs)
-def _convolve(x: np.ndarray, tiles: np.ndarray, bias: np.ndarray, window: list[int], y: np.ndarray) -> None:
-    _share(lambda rows: sparse.multiply(*_operands(x[rows], window, tiles, bias, y[rows])), len(x))
+@_operator("(Tensor x, Tensor tiles, Tensor bias, int[] window, int threads) -> Tensor", _outputs)
+def _convolve(
+    x: np.ndarray, tiles: np.ndarray, bias: np.ndarray, window: list[int], threads: int, y: np.ndarray
+) -> None:
+    _share(lambda rows: sparse.multiply(*_operands(x[rows], window, tiles, bias, y[rows])), len(x), threads)
 
 
-def _gradients(x: Tensor, tiles: Tensor, dy: Tensor, window: list[int]) -> tuple[Tensor, Tensor]:
+def _gradients(x: Tensor, tiles: Tensor, dy: Tensor, window: list[int], threads: int) -> tuple[Tensor, Tensor]:
     return dy.new_zeros(x.shape if x.is_floating_point() else (len(x), 0)), dy.new_zeros(tiles.shape)
 
 
-@_operator("(Tensor x, Tensor tiles, Tensor dy, int[] window) -> (Tensor, Tensor)", _gradients)
+@_operator("(Tensor x, Tensor tiles, Tensor dy, int[] window, int threads) -> (Tensor, Tensor)", _gradients)
 def _convolve_back(
-    x: np.ndarray, tiles: np.ndarray, dy: np.ndarray, window: list[int], dx: np.ndarray, dtiles: np.ndarray
+    x: np.ndarray,
+    tiles: np.ndarray,
+    dy: np.ndarray,
+    window: list[int],
+    threads: int,
+    dx: np.ndarray,
+    dtiles: np.ndarray,
 ) -> None:
     def work(rows: slice) -> np.ndarray:
         mine = np.zeros_like(dtiles) if rows.start else dtiles
@@ -97,13 +108,12 @@ def _convolve_back(
         sparse.add_gradients(*operands)
         return mine
 
-    for others in _share(work, len(x))[1:]:
+    for others in _share(work, len(x), threads)[1:]:
         dtiles += others
 
 
-def _share(work: Callable[[slice], Any], rows: int) -> list[Any]:
-    """Among as many threads as torch has."""
-    parts = max(min(torch.get_num_threads(), rows // ROWS_WORTH_A_THREAD), 1)
+def _share(work: Callable[[slice], Any], rows: int, threads: int) -> list[Any]:
+    parts = max(min(threads, rows // ROWS_WORTH_A_THREAD), 1)
     mine, *others = (slice(rows * part // parts, rows * (part + 1) // parts) for part in range(parts))
     started = [_helpers.submit(work, share) for share in others]
     return [work(mine), *(future.result() for future in started)]
