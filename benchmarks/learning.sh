@@ -26,6 +26,7 @@ for env in Hopper-v4 Walker2d-v4 HalfCheetah-v4; do
     python benchmarks/sb3_zoo.py $env 0
 done
 python benchmarks/sb3_zoo.py Hopper-v4 1
+python benchmarks/sb3_zoo.py HalfCheetah-v4 1
 
 python benchmarks/exact_scores.py results/runs
 python benchmarks/keep_records.py results/runs
