@@ -15,7 +15,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def _kernel_cache() -> str:
     # numba notices an edit to a kernel's own file, but not to the file of a kernel that it calls.
     sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-    digest = hashlib.sha256(b"".join(source for source in sources if b"@kernel" in source))
+    digest = hashlib.sha256(b"".join(source for source in sources if b"@kernel" in source or b"@intrinsic" in source))
     return str(cache_dir() / "kernels" / digest.hexdigest()[:16])
 
 
