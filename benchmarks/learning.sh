@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Trains every run behind docs/results.md, in about seven hours on two cores, and keeps their records.
+# Trains every run behind docs/results.md, in about nine hours on two cores, and keeps their records.
 set -euo pipefail
 
 for suite in mujoco ppo-family ppo-departures ladder rainbow-ablation; do
@@ -13,7 +13,8 @@ rlb sweep algo=ppo env=Acrobot-v1,Pendulum-v1,LunarLander-v3,BipedalWalker-v3,An
 rlb sweep algo=sac,td3 env=Pendulum-v1 seeds=5
 rlb sweep algo=sac env=HalfCheetah-v4 seeds=3
 
-rlb sweep algo=ppo,rainbow env=PongNoFrameskip-v4 steps=6e5 threads=1 eval.every=0
+rlb sweep algo=ppo env=BreakoutNoFrameskip-v4,PongNoFrameskip-v4,BeamRiderNoFrameskip-v4 steps=3e6 threads=1 eval.every=0
+rlb train algo=rainbow env=PongNoFrameskip-v4 steps=6e5 threads=1 eval.every=0
 
 rlb train algo=ppo env=dm_control/cartpole-swingup-v0 steps=2e5
 rlb train algo=ppo env=HopperBulletEnv-v0 steps=3e5
