@@ -41,9 +41,8 @@ def test_the_kernel_equals_gymnasium_bit_for_bit_over_whole_episodes(name):
         seen = env.reset(seed=seed)[0]
         for t in range(len(obs)):
             assert np.array_equal(obs[t, index], seen.astype(np.float32))
-            seen, *outcome, _ = env.step(
-                int(actions[t, index, 0]) if "CartPole" in name else np.clip(actions[t, index], -1, 1)
-            )
+            action, space = actions[t, index], env.action_space
+            seen, *outcome, _ = env.step(int(action[0]) if "CartPole" in name else action.clip(-1, 1) * space.high)
             assert outcome == [rewards[t, index], terminated[t, index], truncated[t, index]]
             assert np.array_equal(next_obs[t, index], seen.astype(np.float32))
             if any(outcome[1:]):
@@ -61,7 +60,7 @@ def test_the_kernel_keeps_a_shorter_time_limit_as_the_general_path_does(name):
 
 
 @pytest.mark.parametrize(
-    "task", [Task("Hopper-v5", {"healthy_reward": 2}), Task("Hopper-v5", wrappers=["ClipAction"]), Task("Ant-v5")]
+    "task", [Task("Hopper-v5", {"healthy_reward": 2}), Task("Hopper-v5", wrappers=["ClipAction"]), Task("Pusher-v5")]
 )
 def test_what_the_kernel_does_not_cover_takes_the_general_path(task):
     assert batch_of(task, 1).fast is None

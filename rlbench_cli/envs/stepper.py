@@ -28,7 +28,7 @@ def find_twin(task: Task) -> ModuleType | None:
 class Stepper:
     def __init__(self, twin: ModuleType, task: Task, envs: list[gym.Env], threads: int) -> None:
         self.twin, self.limit, self.bodies = twin, task.time_limit, [env.unwrapped for env in envs]
-        self.rules = twin.prepare(self.bodies[0])
+        self.rules = [twin.prepare(body) for body in self.bodies]
         self.threads = min(threads, len(envs))
         self.pool = ThreadPoolExecutor(max(self.threads - 1, 1))
 
@@ -54,7 +54,7 @@ class Stepper:
                 t, ok = 0, True
                 while ok and t < len(noise):
                     state = twin.state(self.bodies[env])
-                    t, ok = twin.advance(actor, noise, rollout, obs, env, t, left, self.rules, *state)
+                    t, ok = twin.advance(actor, noise, rollout, obs, env, t, left, self.rules[env], *state)
                     if ok and (rollout.terminated[t - 1, env] or rollout.truncated[t - 1, env]):
                         obs[env], left = reset(env), self.limit
                         if stop_at_end:
