@@ -4,6 +4,7 @@ import os
 import tempfile
 import time
 from collections.abc import Callable
+from itertools import count
 from typing import Any, NamedTuple
 from unittest import mock
 
@@ -47,15 +48,17 @@ def ours(words: str, steps: int, compiler: bool = True) -> Timing:
         return Timing(record.steps / (time.perf_counter() - started), record.updates / record.steps)
 
 
+def _sb3_model(algorithm: Any, env: str, envs: int, **settings: Any) -> Any:
+    settings = {"seed": 0, "device": "cpu"} | settings
+    if env == PONG:
+        return algorithm("CnnPolicy", VecFrameStack(make_atari_env(env, envs, 0), 4), **settings)
+    return algorithm("MlpPolicy", make_vec_env(env, envs, seed=0), **settings)
+
+
 def sb3(algorithm: Any, env: str, envs: int, steps: int, **settings: Any) -> Timing:
     """Only `learn`. Its rate is steady from the first rollout, so a shorter run than ours will do."""
     torch.set_num_threads(2 if env == PONG else 1)
-    settings = {"seed": 0, "device": "cpu"} | settings
-    if env == PONG:
-        model = algorithm("CnnPolicy", VecFrameStack(make_atari_env(env, envs, 0), 4), **settings)
-    else:
-        model = algorithm("MlpPolicy", make_vec_env(env, envs, seed=0), **settings)
-    started = time.perf_counter()
+    model, started = _sb3_model(algorithm, env, envs, **settings), time.perf_counter()
     model.learn(steps)
     seconds = time.perf_counter() - started
     optimizer = getattr(model, "critic", model.policy).optimizer
@@ -67,7 +70,7 @@ def sb3(algorithm: Any, env: str, envs: int, steps: int, **settings: Any) -> Tim
 def our_evaluation(env: str, episodes: int) -> Timing:
     """Of an untrained policy, as is the next."""
     config = compose(["algo=ppo", f"env={env}"]).config
-    job, started = Job(config.task, Streams(0), Ledger(1)), time.perf_counter()
+    job, started = Job(config.task, Streams(0), Ledger(1), trains=False), time.perf_counter()
     with job.cleanup:
         result = final_evaluation(build_agent(config, job), config, config.task, episodes)
     return Timing(sum(result.lengths) / (time.perf_counter() - started))
@@ -75,9 +78,10 @@ def our_evaluation(env: str, episodes: int) -> Timing:
 
 def sb3_evaluation(env: str, episodes: int) -> Timing:
     torch.set_num_threads(1)
-    model, started = PPO("MlpPolicy", env, seed=0, device="cpu"), time.perf_counter()
-    _, lengths = evaluate_policy(model, model.get_env(), episodes, return_episode_rewards=True)
-    return Timing(int(np.sum(lengths)) / (time.perf_counter() - started))
+    model, steps, started = _sb3_model(PPO, env, 1), count(), time.perf_counter()
+    # The lengths that it returns are frames on Atari.
+    evaluate_policy(model, model.get_env(), episodes, callback=lambda *_: next(steps))
+    return Timing(next(steps) / (time.perf_counter() - started))
 
 
 def python_q_learning(steps: int) -> Timing:

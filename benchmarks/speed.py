@@ -197,7 +197,7 @@ def rows() -> list[Row]:
         ),
         *(
             Row(f"eval {env}, {n} episodes", partial(our_evaluation, env, n), "SB3", partial(sb3_evaluation, env, n), 2)
-            for env, n in [("Pendulum-v1", 10), ("Pendulum-v1", 100), (CHEETAH, 20)]
+            for env, n in [("Pendulum-v1", 10), ("Pendulum-v1", 100), (CHEETAH, 20), (PONG, 10)]
         ),
         Row(
             "PPO Hopper, each at its defaults, 2 threads",

@@ -35,15 +35,13 @@ class Run:
 
 class TrainedPolicy:
     def __init__(self, run: Path, seed: int) -> None:
+        from rlbench_cli.experiment.evaluate import at_rest
         from rlbench_cli.experiment.stored import load_agent
 
         with _torch_threads_kept():
             config, agent = load_agent(run)
-        self._policy, self._rng, self.deterministic = (
-            agent.policy,
-            np.random.default_rng(seed),
-            config.eval.deterministic,
-        )
+        self._policy, self._rng = at_rest(agent.policy), np.random.default_rng(seed)
+        self.deterministic = config.eval.deterministic
         self.make_env = config.task.make  # as the run had it, with its keywords and wrappers
 
     def __call__(self, observation: Any, deterministic: bool | None = None) -> Any:

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -11,7 +13,7 @@ from rlbench_cli.envs.ledger import LENGTH, RETURN, Ledger
 from rlbench_cli.envs.observations import Observations
 from rlbench_cli.envs.task import Task
 from rlbench_cli.errors import InterruptedRunError, UsageError
-from rlbench_cli.experiment.stored import load_agent, play
+from rlbench_cli.experiment.stored import final_evaluation, load_agent, play
 from rlbench_cli.nets.cnn import CNN
 from rlbench_cli.seeds import Streams
 
@@ -128,6 +130,7 @@ def test_the_background_is_subtracted_never_trained_and_saved_with_the_policy():
     words = "algo=ppo env=ALE/Pong-v5 steps=16 algo.num_envs=2 algo.rollout_steps=8 eval.max_steps=2 threads=1"
     settings, agent = load_agent(train(words).path)
     cnn, background = agent.policy.senses.cnn, settings.task.background
+    assert agent.experience.envs.count == 1  # an emulator takes long to start, and these would never play
     assert agent.policy.flat.count_nonzero() == len(agent.policy.flat)  # so it has had an update
     assert np.array_equal(cnn.unflatten(cnn.flat)[-1], background)
     frame = settings.task.make().reset(seed=1)[0][-1]
@@ -135,6 +138,19 @@ def test_the_background_is_subtracted_never_trained_and_saved_with_the_policy():
     fresh = make_agent(words).policy.senses.reader()
     assert not fresh(background[None].astype(np.uint8)).any()
     assert config(f"{words} subtract_background=false").hash != settings.hash
+
+
+def test_an_evaluation_loads_the_cnn_once_and_leaves_the_policy_following_its_weights():
+    agent, settings = (
+        trained_agent(words := "algo=a2c env=probes:Light-v0 steps=480 algo.lr=3e-4 algo.rollout_steps=2"),
+        config(words),
+    )
+    cnn, pictures = agent.policy.senses.cnn, [Light().picture(side) for side in (0, 1)]
+    with mock.patch.object(cnn, "reader", wraps=cnn.reader) as reader:
+        assert final_evaluation(agent, settings, settings.task, 6).mean == 1
+    assert reader.call_count == 1
+    cnn.flat.zero_()
+    assert agent.policy(pictures[0]) == agent.policy(pictures[1])
 
 
 def test_car_racing_gets_the_cnn():

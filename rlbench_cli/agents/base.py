@@ -29,9 +29,11 @@ class Job:
     engine: Engine = field(default_factory=Engine)
     threads: int = 1
     cleanup: ExitStack = field(default_factory=ExitStack)  # closed when the run ends
+    trains: bool = True  # else the agent only lends its policy, and one copy of the environment will do
 
     def envs(self, count: int, observations: Observations | None = None) -> EnvBatch:
         """`count` copies of the environment, closed when the run ends."""
+        count = count if self.trains else 1
         task, seen, seeds = self.task, observations or self.task.observations, self.streams.env_seeds(count)
         batch: EnvBatch
         if task.is_atari:

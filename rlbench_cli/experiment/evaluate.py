@@ -1,10 +1,12 @@
 """Playing a frozen policy on episodes that training never saw."""
 
+import copy
 import math
 import statistics
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
+from typing import Any
 
 import gymnasium as gym
 
@@ -37,6 +39,14 @@ def longest_episode(task: Task, settings: EvalSettings) -> int:
     return settings.max_steps or task.time_limit or STEPS_WITHOUT_A_TIME_LIMIT
 
 
+def at_rest(policy: Any) -> Policy:
+    """The policy while it is not learning. A CNN then loads its weights once, which takes longer than a step."""
+    if getattr(getattr(policy, "senses", None), "cnn", None):
+        policy = copy.copy(policy)
+        policy.senses = policy.senses.at_rest()
+    return policy
+
+
 def evaluate(
     policy: Policy,
     task: Task,
@@ -46,7 +56,7 @@ def evaluate(
     make: Callable[[Task], gym.Env] = Task.make,
 ) -> Evaluation:
     """Each episode is played to its end from a seed of its own, so the first n are the same for any count."""
-    result = Evaluation()
+    result, policy = Evaluation(), at_rest(policy)
     with streams.as_globals(), closing(make(task)) as env:
         for number, seed in enumerate(streams.env_seeds(episodes, evaluation=True)):
             rng = None if settings.deterministic else streams.rng(number)

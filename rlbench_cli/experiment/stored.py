@@ -86,7 +86,7 @@ def load_agent(path: Path) -> tuple[RunConfig, Agent]:
         make_importable(Path(record.config_dir))
     config = compose([], folder.config).config  # defaults fill in any key that is newer than the run
     ledger = Ledger(1)  # no budget, so no replay
-    job = Job(config.task, Streams(config.seed), ledger, threads=record.threads if record else 1)
+    job = Job(config.task, Streams(config.seed), ledger, threads=record.threads if record else 1, trains=False)
     with job.cleanup:
         agent = build_agent(config, job)
     checkpoint.load(weights, model_of(agent))

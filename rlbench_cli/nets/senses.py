@@ -1,7 +1,8 @@
 """What lies between observations and the dense layers: a normaliser for vectors, a CNN for images."""
 
+import copy
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from torch import Tensor
@@ -13,6 +14,8 @@ from rlbench_cli.ops.normalize import ObservationNormalizer
 
 
 class Senses:
+    _kept: Callable[[np.ndarray], np.ndarray] | None = None
+
     def __init__(self, task: Task, normalize: bool, rng: np.random.Generator, engine: Engine) -> None:
         observations, self.cnn = task.observations, None
         if observations.images:
@@ -25,7 +28,13 @@ class Senses:
 
     def reader(self) -> Callable[[np.ndarray], np.ndarray]:
         """Outside a loss: rows to the dense layers' input, with the weights as they are now."""
-        return self.cnn.reader() if self.cnn else np.asarray
+        return self._kept or (self.cnn.reader() if self.cnn else np.asarray)
+
+    def at_rest(self) -> Self:
+        """For as long as the weights do not change: a copy that keeps one reader."""
+        twin = copy.copy(self)
+        twin._kept = self.reader()
+        return twin
 
 
 def features(nets: Any, obs: Tensor, cnn: str = "cnn") -> Tensor:

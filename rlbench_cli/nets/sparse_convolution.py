@@ -34,7 +34,8 @@ def convolve(x: Tensor, tiles: Tensor, bias: Tensor, window: tuple[int, int, int
 
     Where `x` is zero it gets no gradient, as it would not behind a ReLU.
     """
-    return _Convolution.apply(x, tiles, bias, window, threads)
+    learning = x.requires_grad or tiles.requires_grad or bias.requires_grad
+    return (_Convolution.apply if learning else torch.ops.rlb.convolve)(x, tiles, bias, window, threads)
 
 
 class _Convolution(torch.autograd.Function):
