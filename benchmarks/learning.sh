@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Trains every run behind docs/results.md, in about nine hours on two cores, and keeps their records.
+# Trains every run behind docs/results.md, in about eleven hours on two cores, and keeps their records.
 set -euo pipefail
 
 for suite in mujoco ppo-family ppo-departures ladder rainbow-ablation; do
@@ -24,10 +24,10 @@ rlb sweep algo=q_learning env=FrozenLake8x8-v1,Taxi-v4,CliffWalking-v1 seeds=5
 rlb sweep algo=q_learning,reinforce,reinforce_baseline env=rlb/ShortCorridor-v0,rlb/RockPaperScissors-v0 seeds=5
 
 for env in Hopper-v4 Walker2d-v4 HalfCheetah-v4; do
-    python benchmarks/sb3_zoo.py $env 0
+    for seed in 0 1 2; do
+        python benchmarks/sb3_zoo.py $env $seed
+    done
 done
-python benchmarks/sb3_zoo.py Hopper-v4 1
-python benchmarks/sb3_zoo.py HalfCheetah-v4 1
 
 python benchmarks/exact_scores.py results/runs
 python benchmarks/keep_records.py results/runs

@@ -73,6 +73,7 @@ def rows() -> list[Row]:
     sb3_hopper, sb3_cartpole = partial(sb3, PPO, "Hopper-v4", 1, 10_240), partial(sb3, PPO, "CartPole-v1", 1, 10_240)
     sb3_wide = partial(sb3, PPO, "Hopper-v4", 16, 20_480, n_steps=128, batch_size=128)
     sb3_a2c = partial(sb3, A2C, "CartPole-v1", 8, 40_000, use_rms_prop=False)
+    bare_hopper = partial(ours, "algo=ppo env=Hopper-v4 threads=2 eval.every=null eval.episodes=20", 1_000_000)
     our_wide = partial(ours, wide, 102_400)
     a2c, a3c = (f"algo={name} {SB3_A2C} env=CartPole-v1" for name in ("a2c", "a3c"))
     dqn, rainbow = (
@@ -199,13 +200,9 @@ def rows() -> list[Row]:
             Row(f"eval {env}, {n} episodes", partial(our_evaluation, env, n), "SB3", partial(sb3_evaluation, env, n), 2)
             for env, n in [("Pendulum-v1", 10), ("Pendulum-v1", 100), (CHEETAH, 20), (PONG, 10)]
         ),
-        Row(
-            "PPO Hopper, each at its defaults, 2 threads",
-            partial(ours, "algo=ppo env=Hopper-v4 threads=2 eval.every=null eval.episodes=20", 1_000_000),
-            "SB3",
-            sb3_hopper,
-            10,
-            same_work=False,
+        *(
+            Row("PPO Hopper, each at its defaults, 2 threads", bare_hopper, name, peer, 10, same_work=False)
+            for name, peer in [("SB3, 1 thread", sb3_hopper), ("SB3, 2 threads", partial(sb3_hopper, threads=2))]
         ),
         *(on_a_gpu if torch.cuda.is_available() else []),
     ]

@@ -61,7 +61,7 @@ def clear_of_edges(cnn, rows):
 
 @pytest.mark.parametrize(
     ("images", "count", "moving"),
-    [([(4, 84, 84)], 3, 0.001), ([(4, 84, 84)], 1, 1), ([(4, 36, 36)], 3, 0), ([(8, 37, 52), (4, 45, 36)], 80, 0.002)],
+    [([(4, 84, 84)], 3, 0.001), ([(4, 84, 84)], 1, 1), ([(4, 36, 36)], 3, 0), ([(8, 37, 52), (4, 45, 36)], 160, 0.002)],
 )
 def test_features_and_gradients_are_those_of_torchs_convolutions(images, count, moving):
     def features_and_gradients(network):
@@ -78,7 +78,7 @@ def test_features_and_gradients_are_those_of_torchs_convolutions(images, count, 
 
 
 def test_a_reader_keeps_to_the_weights_it_was_given_and_passes_on_nan():
-    cnn, rows = scene([(4, 36, 36)], 40, 0.1)
+    cnn, rows = scene([(4, 36, 36)], 80, 0.1)
     read, expected = cnn.reader(), dense_twin(cnn).forward(cnn.unflatten(cnn.flat), torch.tensor(rows))
     cnn.unflatten(cnn.flat)[6].mul_(2)
     for _ in range(2):  # the second is past the point where the last layer is tiled
@@ -106,7 +106,7 @@ def test_it_learns_and_exports(words):
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="no C++ compiler")
 def test_a_compiled_update_learns_what_an_eager_one_does():
-    words = f"algo=ppo {LIGHT} steps=256 algo.rollout_steps=16 algo.minibatch_size=64 algo.epochs=1 algo.adam_eps=1e-3"
+    words = f"algo=ppo {LIGHT} steps=256 algo.rollout_steps=16 algo.minibatch_size=128 algo.epochs=1 algo.adam_eps=1e-3"
     start, eager, compiled = (
         agent.policy.senses.cnn.flat
         for agent in (make_agent(words), trained_agent(words), trained_agent(words, compile=True))

@@ -19,7 +19,7 @@ FEATURES = 512
 EACH_IMAGE = 2 * (len(CONVOLUTIONS) + 1)  # weights and biases
 UNIT_DIFFERENCE = 32  # grey levels from the background, which most pixels match
 ROWS_AT_ONCE = 256
-ROWS_WORTH_TILING = 64
+ROWS_WORTH_TILING = 128
 MOST_THREADS_FOR_SPARSE = 4  # each keeps a gradient of its own
 
 
