@@ -17,3 +17,5 @@ mujoco:
 images:
   split_images: true
   algo: {hidden: [], num_envs: 16, rollout_steps: 5, lr: 7e-4, entropy_weight: 0.01}
+atari:
+  subtract_background: true
