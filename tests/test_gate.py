@@ -1,4 +1,5 @@
 import shutil
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ from junitparser import JUnitXml
 from rlbench_cli.records.folder import find_runs
 from rlbench_cli.report.gate import Gate, Margin, Verdict, looks
 
-from helpers import contents, rlb, summary
+from helpers import contents, rlb, running, summary, wait_until
 
 PASS, INCONCLUSIVE, REGRESSION = Verdict
 SPREAD = np.array([-10, -5, 0, 5, 10])
@@ -119,6 +120,22 @@ def test_a_baseline_alone_is_trained_afresh_with_its_config_and_updated_without_
     rlb("check base --update --seeds 2")
     assert len(summary("base").cells[0].scores) == 2
     assert len(list(Path("base").rglob("replaced/*/run.json"))) == 4
+
+
+def test_no_seeds_are_added_for_a_baseline_of_one():
+    rlb("train algo=random env=CartPole-v1 steps=100")
+    done = rlb("check results/runs --seeds 2", expect=3)
+    assert done.stderr.count("fresh seeds") == 1
+    assert "the baseline has one seed" in done.stdout
+
+
+def test_a_stopped_check_does_not_promise_to_resume():
+    Path("base.csv").write_text("env,algo,seed,score\nCartPole-v1,random,0,20\nCartPole-v1,random,1,22\n")
+    with running("check base.csv --seeds 1000 --keep kept") as process:
+        wait_until(lambda: any(Path("kept").rglob("run.json")))
+        process.send_signal(signal.SIGINT)
+        assert "a new check starts afresh" in process.communicate(timeout=120)[1]
+    assert process.returncode == 130
 
 
 def test_a_run_that_crashes_now_fails_the_gate():

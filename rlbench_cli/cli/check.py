@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rlbench_cli.cli.options import ConfigDir, Metric, MetricOption, Timeout
-from rlbench_cli.errors import UsageError
+from rlbench_cli.errors import InterruptedRunError, UsageError
 
 if TYPE_CHECKING:
     from rlbench_cli.experiment.check import Retraining
@@ -81,7 +81,11 @@ def _retraining(
                 keep.mkdir(parents=True, exist_ok=True)
                 out = tempfile.mkdtemp(prefix="check-", dir=keep)
             log.info("The fresh runs go to %s.", out)
-        yield Retraining(cells, Path(out), config_dir, show, timeout)
+        try:
+            yield Retraining(cells, Path(out), config_dir, show, timeout)
+        except InterruptedRunError as error:
+            error.args = ("Stopped. The baseline is unchanged, and a new check starts afresh.",)
+            raise
 
 
 def _announce(

@@ -62,6 +62,10 @@ class Finding:
     def verdict(self) -> Verdict:
         return Verdict.REGRESSION if self.fault else max(measure.verdict for measure in self.measures)
 
+    @property
+    def wants_more_seeds(self) -> bool:
+        return self.verdict == Verdict.INCONCLUSIVE and self.seeds[0] > 1
+
 
 def samples(cell: Cell) -> Samples:
     """The final score, and the area under the learning curve if every run has one."""
@@ -93,11 +97,11 @@ class Gate:
         ]
 
     def sequentially(self, seeds: Sequence[int], test: Callable[[list[int], int], list[Finding]]) -> list[Finding]:
-        """`test(cells, seeds)` judges those cells on that many. Only the inconclusive go on to the next look."""
+        """`test(cells, seeds)` judges those cells on that many. Only those that more seeds could decide go on."""
         findings, undecided = dict[int, Finding](), list(range(len(self.baseline)))
         for count in seeds:
             findings.update(zip(undecided, test(undecided, count), strict=True))
-            if not (undecided := [index for index in undecided if findings[index].verdict == Verdict.INCONCLUSIVE]):
+            if not (undecided := [index for index in undecided if findings[index].wants_more_seeds]):
                 break
         return list(findings.values())
 
@@ -108,7 +112,9 @@ class Gate:
         finding = self.measure(index, samples(candidate))
         errors = (result.record.error for result in candidate.results if result.record and result.record.error)
         finding.fault = candidate.missing_text + next((f": {error}" for error in errors), "")
-        if cell.steps and candidate.steps and cell.steps != candidate.steps:
+        if len(cell.scores) == 1:
+            finding.note = "the baseline has one seed, and a verdict needs two or more"
+        elif cell.steps and candidate.steps and cell.steps != candidate.steps:
             finding.note = f"the budget went from {short(cell.steps)} to {short(candidate.steps)} steps"
         return finding
 
