@@ -1,0 +1,55 @@
+env: Hopper-v4
+env_kwargs: {}
+wrappers: []
+max_episode_steps: null
+split_images: false
+subtract_background: false
+algo:
+  name: ppo
+  agent: rlbench_cli.agents.ppo:PPO
+  preset: ppo
+  lr: 0.0008
+  lr_schedule: linear
+  gamma: 0.993
+  hidden:
+  - 64
+  - 64
+  max_grad_norm: 0.5
+  adam_eps: 1.0e-05
+  activation: tanh
+  initial_probs: null
+  entropy_weight: 0.0
+  initial_log_std: -0.3
+  normalize_obs: true
+  normalize_rewards: true
+  num_envs: 16
+  rollout_steps: 128
+  gae_lambda: 0.93
+  epochs: 10
+  minibatch_size: 256
+  objective: clip
+  clip: 0.2
+  kl_target: 0.01
+  initial_kl_weight: 1.0
+  value_weight: 0.25
+  normalize_advantages: true
+  recompute_advantages: true
+  final_log_std: -2.0
+  bound_weight: 0.01
+steps: 1000000
+seed: 2
+init_from: null
+device: auto
+threads: 1
+compile: auto
+out: /tmp/tmpb2a2b31e
+label: null
+eval:
+  episodes: 20
+  every: null
+  max_steps: null
+  deterministic: true
+checkpoint:
+  every: null
+  keep: 0
+logger: null
