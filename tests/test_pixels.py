@@ -141,10 +141,8 @@ def test_the_background_is_subtracted_never_trained_and_saved_with_the_policy():
 
 
 def test_an_evaluation_loads_the_cnn_once_and_leaves_the_policy_following_its_weights():
-    agent, settings = (
-        trained_agent(words := "algo=a2c env=probes:Light-v0 steps=480 algo.lr=3e-4 algo.rollout_steps=2"),
-        config(words),
-    )
+    words = "algo=a2c env=probes:Light-v0 steps=480 algo.lr=3e-4 algo.rollout_steps=2"
+    agent, settings = trained_agent(words), config(words)
     cnn, pictures = agent.policy.senses.cnn, [Light().picture(side) for side in (0, 1)]
     with mock.patch.object(cnn, "reader", wraps=cnn.reader) as reader:
         assert final_evaluation(agent, settings, settings.task, 6).mean == 1
