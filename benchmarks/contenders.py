@@ -57,7 +57,7 @@ def _sb3_model(algorithm: Any, env: str, envs: int, **settings: Any) -> Any:
 
 def sb3(algorithm: Any, env: str, envs: int, steps: int, threads: int = 1, **settings: Any) -> Timing:
     """Only `learn`. Its rate is steady from the first rollout, so a shorter run than ours will do."""
-    torch.set_num_threads(2 if env == PONG else threads)
+    torch.set_num_threads(threads)
     model, started = _sb3_model(algorithm, env, envs, **settings), time.perf_counter()
     model.learn(steps)
     seconds = time.perf_counter() - started

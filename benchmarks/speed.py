@@ -83,7 +83,7 @@ def rows() -> list[Row]:
     sb3_dqn = partial(sb3, DQN, buffer_size=100_000, learning_starts=40, target_update_interval=1000)
     pong = f"env={PONG} threads=2 device=cpu algo.hidden=[] subtract_background=false eval.max_steps=1"
     pong_ppo = f"{SB3_PPO} {pong} algo.num_envs=8 algo.rollout_steps=128 algo.minibatch_size=256 algo.epochs=4"
-    sb3_pong = partial(sb3, PPO, PONG, 8, 3_072, n_steps=128, batch_size=256, n_epochs=4)
+    sb3_pong = partial(sb3, PPO, PONG, 8, 3_072, threads=2, n_steps=128, batch_size=256, n_epochs=4)
     sac = f"algo=sac {SB3_CONTINUOUS} algo.lr=3e-4 algo.initial_temperature=1"
     td3 = f"algo=td3 {SB3_CONTINUOUS} algo.lr=1e-3 algo.hidden=[400,300]"
     slow = "algo=ppo env=CartPole-v1 wrappers=[stand_ins:Slow] algo.num_envs=16"
@@ -93,7 +93,7 @@ def rows() -> list[Row]:
             "GPU PPO Pong, 8 envs",
             partial(ours, f"{pong_ppo} {gpu}", 102_400),
             "SB3",
-            partial(sb3, PPO, PONG, 8, 10_240, n_steps=128, batch_size=256, n_epochs=4, device="cuda"),
+            partial(sb3, PPO, PONG, 8, 10_240, threads=2, n_steps=128, batch_size=256, n_epochs=4, device="cuda"),
             12,
         ),
         Row(
@@ -107,7 +107,7 @@ def rows() -> list[Row]:
             "GPU DQN Pong",
             partial(ours, f"algo=dqn {SB3_DQN} {pong} algo.minibatch_size=32 {gpu}", 40_000),
             "SB3",
-            partial(sb3_dqn, PONG, 1, 6_000, batch_size=32, device="cuda"),
+            partial(sb3_dqn, PONG, 1, 6_000, threads=2, batch_size=32, device="cuda"),
             5,
         ),
         Row(
@@ -184,7 +184,7 @@ def rows() -> list[Row]:
             "DQN Pong, 2 threads",
             partial(ours, f"algo=dqn {SB3_DQN} {pong} algo.minibatch_size=32", 4_000),
             "SB3",
-            partial(sb3_dqn, PONG, 1, 2_400, batch_size=32),
+            partial(sb3_dqn, PONG, 1, 2_400, threads=2, batch_size=32),
             2,
         ),
         Row("SAC HalfCheetah", partial(ours, sac, 1500), "SB3", partial(sb3, SAC, CHEETAH, 1, 1500), 2),

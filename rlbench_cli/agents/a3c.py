@@ -40,7 +40,7 @@ class A3C:
     def __init__(self, settings: Settings, job: Job) -> None:
         self.settings, self.job = settings, job
         self.workers = settings.cores(job.threads)
-        self.snapshot = A2C(settings, replace(job, threads=1, trains=False))  # holds still to be evaluated and saved
+        self.snapshot = A2C(settings, replace(job, trains=False))  # holds still while it is evaluated and saved
         self.policy = self.snapshot.policy
         self.state = {"model": self.snapshot.state["model"], "adam": self.snapshot.state["adam"], "workers": self}
 
