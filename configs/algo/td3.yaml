@@ -3,4 +3,3 @@ defaults: [_smoothing, _self_]
 agent: td3
 preset: td3
 tau: 0.005  # the share of the way that a target network moves, at each update of the policy
-bound_weight: 0.1  # of a penalty on actions deep in the flat part of tanh, where a policy would stick

@@ -9,7 +9,7 @@ classic_control:
   tasks:
     Pendulum: {steps: 20_000}
 mujoco:  # the paper's
-  algo: {learning_starts: 25_000, normalize_obs: false, pink_noise: false}
+  algo: {learning_starts: 25_000, normalize_obs: false, pink_noise: false, bound_weight: null}
 images:
   split_images: true  # so that one inside a Dict is refused too, and not flattened
 goals:

@@ -18,6 +18,7 @@ from rlbench_cli.agents.off_policy import (
     twin_critics,
 )
 from rlbench_cli.engine.learner import Losses
+from rlbench_cli.nets.distributions import NoisyTanh
 from rlbench_cli.nets.squashed import DeterministicPolicy
 from rlbench_cli.settings import Count, NonNegative, Share
 
@@ -42,6 +43,13 @@ class SmoothingSettings(ContinuousSettings):
     action_noise: NonNegative
     target_noise: NonNegative
     target_noise_clip: NonNegative
+    bound_weight: NonNegative | None = None
+
+    def with_bound_penalty(self, loss: Tensor, policy: NoisyTanh) -> Tensor:
+        """Where tanh is flat, no other gradient leads back."""
+        if not self.bound_weight:
+            return loss
+        return loss + self.bound_weight * (policy.parameters.abs() - TANH_FLATTENS).relu().square().mean()
 
     def smoothing(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
         """The noise on a target's actions."""
@@ -52,7 +60,6 @@ class SmoothingSettings(ContinuousSettings):
 class TD3(Learns):
     class Settings(SmoothingSettings):
         tau: Share
-        bound_weight: NonNegative | None = None
 
     obstacle = staticmethod(needs_bounded_box)
 
@@ -84,9 +91,7 @@ class TD3(Learns):
 
     def policy_loss(self, nets: Nets, batch: States, hyper: object) -> Losses:
         loss = -nets.q1(batch.obs, (policy := nets.policy(batch.obs)).action).mean()
-        if weight := self.settings.bound_weight:  # where tanh is flat, no other gradient leads back
-            loss = loss + weight * (policy.parameters.abs() - TANH_FLATTENS).relu().square().mean()
-        return loss, {}
+        return self.settings.with_bound_penalty(loss, policy), {}
 
     def learn(self) -> Metrics:
         settings, (_, batch) = self.settings, self.experience.sample()

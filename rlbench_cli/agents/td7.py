@@ -92,7 +92,8 @@ class TD7(Learns):
 
     def policy_loss(self, nets: Nets, batch: States, hyper: object) -> Losses:
         zs = nets.policy.f(batch.obs)
-        return -nets.critics(batch.obs, nets.policy(batch.obs, zs).action, zs, nets.fixed_g).mean(), {}
+        loss = -nets.critics(batch.obs, (policy := nets.policy(batch.obs, zs)).action, zs, nets.fixed_g).mean()
+        return self.settings.with_bound_penalty(loss, policy), {}
 
     def learn(self) -> Metrics:
         settings, (places, batch), (seen, allowed) = self.settings, self.experience.sample(), self.ranges
