@@ -65,9 +65,10 @@ class QActorCritic(Learns):
         """The mean of Q(s,a) over fresh draws of a ~ π(·|s)."""
         runner, mean = self.experience.runner, np.zeros(len(obs), np.float32)
         features = runner.encode(obs)
+        each = self.q_head(features) if self.per_action else None
         for actions in runner.sample(obs, features, self.policy.noise(self.rng, samples, len(obs))):
             encoded = self.actions.features(actions)
-            q = self.q_head(features) * encoded if self.per_action else self.q_head(np.hstack([features, encoded]))
+            q = self.q_head(np.hstack([features, encoded])) if each is None else each * encoded
             mean += q.sum(1) / samples
         return mean
 

@@ -128,4 +128,5 @@ def _works(spec: EnvSpec) -> bool:
     # Gymnasium keeps retired ids registered, with an entry point that raises.
     retired = getattr(spec.entry_point, "__module__", None) == "gymnasium.envs"
     needs_mujoco_py = "MujocoPy" in str(spec.entry_point)
-    return not retired and not needs_mujoco_py and spec.id != "Pusher-v4"  # its model needs MuJoCo 2
+    # Pusher-v4's model needs MuJoCo 2, and the other is Shimmy's wrapper, which needs an environment to wrap.
+    return not retired and not needs_mujoco_py and spec.id not in ("Pusher-v4", "dm_control/compatibility-env-v0")
