@@ -29,7 +29,6 @@ from rlbench_cli.report.summary import Request, summarize
 ROOT = Path(__file__).parents[1]
 RECORDS, ZOO, FIGURES = ROOT / "results" / "benchmarks", ROOT / "results" / "zoo", ROOT / "docs" / "figures"
 PAGES = ROOT / "README.md", ROOT / "docs" / "results.md"
-BLOCK = re.compile(r"(<!-- (report|features|race|means|published|matrix) (.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def report(arguments: Sequence[str], draw: bool, records: Path = RECORDS) -> str:
@@ -99,6 +98,7 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 
 
 KINDS = {maker.__name__: maker for maker in (report, features, race, means, published)} | {"matrix": whole_matrix}
+BLOCK = re.compile(rf"(<!-- ({'|'.join(KINDS)}) (.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def main(check: bool) -> None:

@@ -79,7 +79,7 @@ PPO and TRPO:
   algo.initial_kl_weight: With objective=penalty, the weight of that penalty at the start. It then adapts.
   algo.recompute_advantages: Whether advantages are estimated again before each epoch, with the improved critic.
   algo.final_log_std: With null, the noise in continuous actions is learnt. Otherwise its logarithm falls to this, slowly at first.
-  algo.bound_weight: The weight of a penalty on mean actions beyond their bounds, or in TD3 very near them. With null, there is none.
+  algo.bound_weight: The weight of a penalty on mean actions beyond their bounds, or in TD3 and TD7 very near them. With null, there is none.
   algo.max_kl: The largest change of policy (as KL divergence) that one TRPO step may make.
   algo.kl_weight: With objective=penalty, the weight of TRPO's penalty on that change.
   algo.anneal_policy: Whether lr_schedule also shrinks TRPO's policy steps.

@@ -126,3 +126,11 @@ def test_pink_noise_is_standard_normal_with_a_spectrum_of_one_over_f():
 def test_td7_refuses_an_image_inside_a_dict():
     with pytest.raises(UsageError, match="does not take images"):
         train("algo=td7 env=probes:Spaces-v0 env_kwargs.obs=cameras env_kwargs.act=box steps=10")
+
+
+@pytest.mark.parametrize("algo", ["td3", "td7"])
+def test_a_policy_deep_in_the_flat_part_of_tanh_is_pulled_back(algo):
+    agent = make_agent(f"algo={algo} {SMALL} steps=200 algo.lr=0.03 algo.bound_weight=0.1")
+    [*agent.policy.head.parameters()][-1].detach().fill_(20)  # the last bias, where tanh's slope rounds to zero
+    list(agent.train())
+    assert agent.policy(torch.zeros(1, 3)).parameters.item() < 15

@@ -90,8 +90,8 @@ class Experience:
         self.state |= {} if self.memory is None else {"memory": self.memory}
         usual_noise = type(policy).noise is Policy.noise  # another policy's may have any shape and meaning
         self.pink_fraction = getattr(settings, "pink_fraction", 0.0) * usual_noise
-        self.pink = PinkNoise(num_envs, policy.actions.options + len(policy.actions.limit))
-        self.state |= {"pink_noise": self.pink.levels} if self.pink_fraction else {}
+        self.pink = PinkNoise(num_envs, policy.actions.outputs) if self.pink_fraction else None
+        self.state |= {"pink_noise": self.pink.levels} if self.pink else {}
         self._runners: dict[nn.Module, Runner] = {}
 
     def running(self, network: nn.Module) -> Runner:
@@ -117,7 +117,7 @@ class Experience:
 
     def noise(self, rng: np.random.Generator, steps: int, envs: int) -> np.ndarray:
         """Early in a run it persists from step to step, less and less. Each draw alone is as the policy's own."""
-        if (progress := self.ledger.progress) >= self.pink_fraction:
+        if not self.pink or (progress := self.ledger.progress) >= self.pink_fraction:
             return self.policy.noise(rng, steps, envs)
         share = 1 - progress / self.pink_fraction
         return self.pink.blended(rng, steps, self.envs.lengths, share, self.policy.actions.options)
