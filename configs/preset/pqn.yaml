@@ -15,6 +15,9 @@ images:
   split_images: true
   algo: {hidden: [512], lr: 2.5e-4, epochs: 2, exploration_fraction: 0.1, final_epsilon: 0.01}
 atari:
+  subtract_background: true
   steps: 10_000_000
   algo: {normalize_rewards: false}
   eval: {deterministic: false}
+  tasks:
+    Pong: {algo: {lr: 5e-4, gae_lambda: 0.8, exploration_fraction: 0.05}}
