@@ -11,7 +11,8 @@ from rlbench_cli.sweep.grid import plan_grid
 
 ROOT = Path(__file__).parents[1]
 RECORDS = [ROOT / "results" / "benchmarks", ROOT / "results" / "matrix"]
-SUITES = ["ladder", "mujoco", "rainbow-ablation", "ppo-family", "ppo-departures", "matrix", "matrix-held-out"]
+SUITES = ["ladder", "mujoco", "rainbow-ablation", "ppo-family", "ppo-departures", "ppo-table"]
+SUITES += ["matrix", "matrix-held-out"]
 
 
 @pytest.mark.parametrize("suite", SUITES)

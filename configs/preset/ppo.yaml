@@ -27,6 +27,8 @@ mujoco:
          final_log_std: -2.5, bound_weight: 0.1}
     Swimmer:  # a stroke pays off so late that a shorter horizon learns a poor one
       algo: {hidden: [64, 64], gamma: 0.9999, gae_lambda: 0.98}
+    Humanoid:  # with 376 inputs, the family's steps are too large
+      algo: {lr: 2.5e-4, gae_lambda: 0.92}
     Ant:
       algo:
         {hidden: [64, 64], minibatch_size: 128, lr: 4e-4, gamma: 0.98, gae_lambda: 0.85, initial_log_std: -1.3,

@@ -14,3 +14,4 @@ grids:
   - algo=ppo env=MountainCar-v0 steps=80_000 algo.pink_fraction=0.8 label=ppo
   - algo=a2c env=FrozenLake-v1 steps=60_000 eval.episodes=200
   - algo=pqn env=CartPole-v1 steps=60_000
+  - algo=td7 env=Pendulum-v1 steps=8000 compile=true algo.hidden=[32,32] algo.minibatch_size=64 algo.lr=3e-3 label=td7
