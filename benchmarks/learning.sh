@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Trains every run behind docs/results.md, in about thirteen hours on two cores, and keeps their records.
+# Trains every run behind docs/results.md, in about fifteen hours on two cores, and keeps their records.
 set -euo pipefail
 
-for suite in mujoco ppo-family ppo-departures ladder rainbow-ablation; do
+for suite in ppo-table mujoco ppo-family ppo-departures ladder rainbow-ablation; do
     rlb sweep suite=$suite
 done
 rlb sweep algo=random,a3c,trpo_penalty,ppo_penalty env=CartPole-v1 seeds=5
@@ -12,14 +12,14 @@ rlb sweep algo=noisy_dqn algo.preset=noisy_dqn env=CartPole-v1 seeds=5
 rlb sweep algo=dqn,rainbow env=Acrobot-v1,MountainCar-v0,LunarLander-v3 seeds=5
 rlb sweep algo=pqn env=CartPole-v1,LunarLander-v3 seeds=3
 rlb sweep algo=reinforce_baseline env=BipedalWalker-v3 seeds=3
-rlb sweep algo=ppo env=Pendulum-v1,BipedalWalker-v3,Ant-v4 seeds=5
+rlb sweep algo=ppo env=Pendulum-v1,BipedalWalker-v3 seeds=5
 rlb sweep algo=sac,td3 env=Pendulum-v1 seeds=5
 rlb sweep algo=td7 env=Pendulum-v1 seeds=3
 rlb sweep algo=sac env=MountainCarContinuous-v0 seeds=3
-rlb sweep algo=ppo env=Swimmer-v4 seeds=3
+rlb train algo=td7 env=HalfCheetah-v4 'algo.hidden=[128,128]' eval.episodes=10 threads=1
 rlb sweep algo=sac env=HalfCheetah-v4 seeds=3
 
-rlb sweep algo=ppo env=BreakoutNoFrameskip-v4,PongNoFrameskip-v4,BeamRiderNoFrameskip-v4 steps=3e6 threads=1 eval.every=0
+rlb train algo=pqn env=PongNoFrameskip-v4 steps=1e6 threads=1 eval.every=0
 rlb train algo=rainbow algo.preset=rainbow algo.dueling_hidden=null env=PongNoFrameskip-v4 steps=6e5 threads=1 eval.every=0
 
 rlb train algo=ppo env=HopperBulletEnv-v0 steps=3e5
