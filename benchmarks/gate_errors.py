@@ -35,7 +35,6 @@ def pool_of(runs: Path) -> pd.DataFrame:
 
 def main(baseline: list[Cell], pool: pd.DataFrame) -> None:
     counts, rng, groups = looks(FIRST_SEEDS, MOST_SEEDS), np.random.default_rng(0), pool.groupby(["algo", "env"])
-    baseline = [cell for cell in baseline if (cell.label, cell.env) in groups.groups]
     gate = Gate(baseline, "eval", Margin(), len(counts))
     pools = [groups.get_group((cell.label, cell.env))[["score", "area"]].to_numpy() for cell in baseline]
 

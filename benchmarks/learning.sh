@@ -30,6 +30,10 @@ rlb sweep out=$matrix suite=matrix
 rlb sweep out=$matrix suite=matrix-held-out
 python benchmarks/keep_records.py $matrix results/matrix
 
+timed=results/runs/.timed
+rlb sweep out=$timed algo=dqn,pqn env=CartPole-v1,LunarLander-v3 seeds=3 workers=1 threads=1
+python benchmarks/keep_records.py $timed results/timed
+
 features=results/runs/.features  # kept apart, since these tasks share their ids with others
 rlb sweep out=$features algo=ppo env=CartPole-no-velocity,Pendulum-no-velocity algo.memory=gru,null steps=100_000 'seed=range(5,10)' compile=true
 rlb sweep out=$features algo=dqn env=rlb/BitFlip-v0 algo.hindsight=0.8,0 seeds=5

@@ -49,6 +49,11 @@ def features(arguments: Sequence[str], draw: bool) -> str:
     return report(arguments, draw, ROOT / "results" / "features")
 
 
+def timed(arguments: Sequence[str], draw: bool) -> str:
+    """Runs that had a core to themselves, so that their seconds count."""
+    return report(arguments, draw, ROOT / "results" / "timed")
+
+
 def race(arguments: Sequence[str], draw: bool) -> str:
     """The same of what `sb3_zoo.py` writes, with the time taken to reach Stable-Baselines3's final scores."""
     finals = load_results(ZOO / "sb3-zoo").groupby("env")["train_score"].mean()
@@ -97,7 +102,7 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-KINDS = {maker.__name__: maker for maker in (report, features, race, means, published)} | {"matrix": whole_matrix}
+KINDS = {make.__name__: make for make in (report, features, timed, race, means, published)} | {"matrix": whole_matrix}
 BLOCK = re.compile(rf"(<!-- ({'|'.join(KINDS)}) (.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
