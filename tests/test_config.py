@@ -22,7 +22,7 @@ PPO = "algo=ppo env=CartPole-v1"
     [
         ("algo=pppo env=CartPole-v1", "Did you mean ppo?"),
         ("algo=ppo env=CartPol-v1", "Did you mean CartPole-v1?"),
-        ("algo=ppo env=swimmer", "env=Swimmer-v5"),
+        ("algo=ppo env=reacher", "env=Reacher-v5"),
         ("algo=ppo", "Choose an algorithm and an environment"),
         ("algos=ppo env=CartPole-v1", "Did you mean algo?"),
         (f"{PPO} algo.lrr=1", "Did you mean algo.lr?"),
