@@ -50,7 +50,7 @@ def features(arguments: Sequence[str], draw: bool) -> str:
 
 
 def timed(arguments: Sequence[str], draw: bool) -> str:
-    """Runs that had a core to themselves, so that their seconds count."""
+    """Runs that were trained one after another on one core, so that their seconds compare."""
     return report(arguments, draw, ROOT / "results" / "timed")
 
 

@@ -27,7 +27,7 @@ mujoco:
          final_log_std: -2.5, bound_weight: 0.1}
     Swimmer:  # a stroke pays off so late that a shorter horizon learns a poor one
       algo: {hidden: [64, 64], gamma: 0.9999, gae_lambda: 0.98}
-    Humanoid:  # with 376 inputs, the family's steps are too large
+    Humanoid:  # larger steps did worse, on one tuning seed
       algo: {lr: 2.5e-4, gae_lambda: 0.92}
     Ant:
       algo:
