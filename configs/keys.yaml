@@ -68,6 +68,7 @@ Policy gradients:
   algo.value_updates: How many updates that baseline gets on each batch.
   algo.baseline_samples: How many other actions the Q actor-critic samples, to subtract their mean value. 0 subtracts nothing.
   algo.pink_fraction: The share of the budget over which a policy gradient's exploration goes from persisting in time to independent at each step.
+  algo.stagger: If all episodes have the same length, the copies of the environment are restarted once, at different times, so that a rollout shows every stage.
   algo.table_scale: With no hidden layers on a Discrete state, its one-hot is multiplied by this, so each state's own weights learn that much faster.
   algo.q_per_action: With discrete actions, whether the critic has an output for each action, instead of reading the action as an input.
   algo.workers: How many processes A3C trains in, each with num_envs copies. With null, it is threads, and at least 2.

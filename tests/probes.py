@@ -137,6 +137,22 @@ class Counter(gym.Env):
         return np.full(1, np.inf) if fault == "obs" else self.time, reward, self.time[0] >= self.ends, False, {}
 
 
+class Season(gym.Env):
+    """Shows the day, of 20 that it counts itself. Its pay grows with each reset, so a lost restart would show."""
+
+    observation_space, action_space = spaces.Box(0, 20, (1,)), spaces.Discrete(2)
+    year = 0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.day, self.year = 0, self.year + 1
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        self.day += 1
+        return np.full(1, self.day, np.float32), float(self.year + action), self.day == 20, False, {}
+
+
 class Sloppy(gym.Env):
     """Forgets to seed itself, and returns lists and arrays. `broken` names a real break of the API."""
 

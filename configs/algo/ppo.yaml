@@ -21,3 +21,4 @@ memory: null  # gru or lstm gives the policy and the critic a memory
 memory_size: 64
 memory_steps: 16  # how far back gradients go
 pink_fraction: 0.3
+stagger: false  # spread out copies whose episodes all have one length. Presets turn it on

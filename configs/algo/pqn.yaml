@@ -21,3 +21,4 @@ epsilon: 1.0
 final_epsilon: 0.02
 exploration_fraction: 0.2
 eval_epsilon: 0.001
+stagger: false  # spread out copies whose episodes all have one length. Presets turn it on

@@ -10,3 +10,4 @@ value_lr: 2e-3
 baseline_samples: 2  # other actions whose mean Q is subtracted; 0 for none
 q_per_action: false  # for discrete actions: the critic has an output for each, and does not read the action
 pink_fraction: 0.3
+stagger: false  # spread out copies whose episodes all have one length. Presets turn it on

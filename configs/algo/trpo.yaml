@@ -19,3 +19,4 @@ lr: 1e-3  # this and the next two are the critic's
 epochs: 5
 minibatch_size: 128
 pink_fraction: 0.3
+stagger: false  # spread out copies whose episodes all have one length. Presets turn it on

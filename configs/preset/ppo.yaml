@@ -1,4 +1,4 @@
-defaults: [_learning, ppo_family, _self_]
+defaults: [_learning, _stagger, ppo_family, _self_]
 states:
   algo: {entropy_weight: 0.1, gae_lambda: 0.5, epochs: 4}
 classic_control:

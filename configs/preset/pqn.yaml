@@ -1,3 +1,4 @@
+defaults: [_stagger, _self_]
 states:
   algo: {hidden: [64], exploration_fraction: 0.6, gae_lambda: 0.3, normalize_obs: false}
 classic_control:

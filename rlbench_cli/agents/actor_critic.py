@@ -35,6 +35,7 @@ class ActorCritic(Learns):
         num_envs: NumEnvs
         value_lr: Positive
         discount_steps: bool
+        stagger: bool = False
 
     def __init__(self, settings: Settings, job: Job) -> None:
         self.settings = settings

@@ -11,6 +11,7 @@ from rlbench_cli.agents.base import Job
 from rlbench_cli.agents.on_policy import Scaling
 from rlbench_cli.collect.collector import Rollout, collect
 from rlbench_cli.collect.runner import PolicyRunner, Runner
+from rlbench_cli.collect.stagger import Stagger
 from rlbench_cli.engine.learner import Learner
 from rlbench_cli.errors import RunError, UsageError
 from rlbench_cli.nets.mlp import Network
@@ -92,6 +93,8 @@ class Experience:
         self.pink_fraction = getattr(settings, "pink_fraction", 0.0) * usual_noise
         self.pink = PinkNoise(num_envs, policy.actions.outputs) if self.pink_fraction else None
         self.state |= {"pink_noise": self.pink.levels} if self.pink else {}
+        self.stagger = Stagger() if getattr(settings, "stagger", False) else None
+        self.state |= {"stagger": self.stagger.state} if self.stagger else {}
         self._runners: dict[nn.Module, Runner] = {}
 
     def running(self, network: nn.Module) -> Runner:
@@ -130,6 +133,9 @@ class Experience:
         envs = self.envs.count
         self._check_size(steps * envs)
         while length := min(steps, self.ledger.remaining // envs):
+            for index in self.stagger.due(self.envs.lengths, steps) if self.stagger else ():
+                if self.envs.restart(index):
+                    self.scaler.carried[index] = 0
             progress, times = self.ledger.progress, self.envs.lengths.copy()
             noise = (draw or self.noise)(self.rng, length, envs)
             rollout = collect(self.envs, self.runner.actor(), noise, state=self.memory)

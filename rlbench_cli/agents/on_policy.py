@@ -44,6 +44,7 @@ class Rollouts(Scaling):
     num_envs: NumEnvs
     rollout_steps: Count
     gae_lambda: Fraction
+    stagger: bool = False
 
     @property
     def batch_size(self) -> int:

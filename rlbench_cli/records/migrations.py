@@ -33,6 +33,7 @@ UNSTATED: Tree = {
     "algo.table_scale": None,
     "algo.q_per_action": False,
     "algo.pink_fraction": 0.0,
+    "algo.stagger": False,
 }
 
 

@@ -48,6 +48,17 @@ class EnvBatch(ABC):
             self.receive(played, 0, group)
         return played
 
+    def restart(self, index: int) -> bool:
+        """Between rollouts, drop one copy's episode, unrecorded, and begin another. Returns whether this kind can."""
+        if restarted := self._begin_again(index):
+            self.returns[index], self.lengths[index] = 0, 0
+            if self.tape:
+                self.tape.record_restart(index)
+        return restarted
+
+    def _begin_again(self, index: int) -> bool:
+        return False
+
     @abstractmethod
     def close(self) -> None: ...
 

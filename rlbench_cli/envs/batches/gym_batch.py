@@ -73,6 +73,10 @@ class GymBatch(EnvBatch):
         self.generators[index] = getattr(getattr(env.np_random, "bit_generator", None), "state", {})
         return self.observations.encode(env.reset()[0])
 
+    def _begin_again(self, index: int) -> bool:
+        self.obs[index] = self.reset(index)
+        return True
+
     def close(self) -> None:
         self._cleanup.close()
 

@@ -38,6 +38,7 @@ class Tape:
         self.lost = ""  # why the tape has stopped, if it has
         self.actions = bytearray()
         self.stretches = array("I")  # for each one that was entered: its steps, and a checksum of how it went
+        # A stretch of no steps is a restart, with the copy's index in place of the checksum.
         self.loans: list[dict[str, Any]] = []  # what evaluation did to the spare
 
     @property
@@ -50,6 +51,10 @@ class Tape:
             self.stretches.extend((len(played.rewards), _checksum(played.rewards, obs)))
             if len(self.actions) + 4 * len(self.stretches) > MOST_BYTES:
                 self._stop(TOO_LONG)
+
+    def record_restart(self, index: int) -> None:
+        if not self.lost:
+            self.stretches.extend((0, index))
 
     def record_loan(self, env: gym.Env, asked_at: int, streams: Streams) -> gym.Env:
         if self.lost:
@@ -87,6 +92,9 @@ class Tape:
 
         for steps, checksum in saved["tape/stretches"].reshape(-1, 2).tolist():
             lend_as_before()
+            if not steps:
+                batch.restart(checksum)
+                continue
             played = batch.blank(steps)
             played.actions[...] = actions[done : done + steps]
             for t in range(steps):

@@ -127,6 +127,12 @@ class VectorBatch(EnvBatch):
             raise UsageError(f"{self.task.id} was given max_episode_steps={self.task.time_limit}, and played past it.")
         self.obs[due] = self.firsts.obs[due]
 
+    def _begin_again(self, index: int) -> bool:
+        if self.lanes.resets_some:
+            self.resetting[index] = True
+            self._restart(overdue=False)
+        return bool(self.lanes.resets_some)
+
     def enter(self, played: Transitions) -> Transitions:
         paid = np.isfinite(played.rewards)
         if not (finite := paid & (np.isfinite(played.obs) & np.isfinite(played.next_obs)).all(2)).all():

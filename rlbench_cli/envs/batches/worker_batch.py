@@ -97,6 +97,10 @@ class WorkerBatch(EnvBatch):
                 self.obs[share] = firsts
                 self.final_infos += infos
 
+    def _begin_again(self, index: int) -> bool:
+        self.obs[...] = np.concatenate(self._ask("restart", [index - share.start for share in self.shares]))
+        return True
+
     def close(self) -> None:
         self._cleanup.close()
 
@@ -144,6 +148,10 @@ def _answer(batch: GymBatch, request: str, argument: Any) -> Any:
         )
         firsts = batch.obs if any(terminated + truncated) else None
         return step.next_obs[0], rewards, terminated, truncated, batch.final_infos, firsts
+    if request == "restart":
+        if argument in range(batch.count):
+            batch.restart(argument)
+        return batch.obs
     if request == "generators":
         return batch.generators
     saved, rewind, batch.ledger.steps = argument
