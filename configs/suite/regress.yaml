@@ -12,6 +12,6 @@ grids:
     algo.learning_starts=1000 algo.train_every=4 algo.minibatch_size=64 algo.lr=1e-3 algo.target_every=200
   - algo=sac,td3 env=Pendulum-v1 steps=6000 compile=true
   - algo=ppo env=MountainCar-v0 steps=80_000 algo.pink_fraction=0.8 label=ppo
-  - algo=a2c env=FrozenLake-v1 steps=60_000 eval.episodes=200
+  - algo=a2c env=FrozenLake-v1 steps=150_000 eval.episodes=200
   - algo=pqn env=CartPole-v1 steps=60_000
   - algo=td7 env=Pendulum-v1 steps=8000 compile=true algo.hidden=[32,32] algo.minibatch_size=64 algo.lr=3e-3 label=td7
