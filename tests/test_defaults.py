@@ -54,7 +54,7 @@ def test_a_resumed_run_goes_on_with_the_same_noise_and_table(words):
 
 @pytest.mark.parametrize("algo", POLICY_GRADIENTS)
 def test_a_users_discrete_states_get_a_table_unless_the_user_chooses_a_network(algo):
-    words = f"algo={algo} env=probes:Fork-v0"
+    words = f"algo={algo} env=probes:Fork-v0" + " algo.stagger=false" * (algo != "reinforce_baseline")
     assert (config(words).algo.hidden, config(words).algo.table_scale) == ([], 50)
     for network in "algo.hidden=[64,64]", "algo.network=impala":
         assert config(f"{words} {network}").hash == config(f"{words} {network} algo.preset=null").hash

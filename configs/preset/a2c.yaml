@@ -1,14 +1,19 @@
-defaults: [_learning, _self_]
+defaults: [_learning, _stagger, _self_]
 states:
   algo: {rollout_steps: 32, gae_lambda: 0.5}
 classic_control:
   tasks:
     Pendulum: {algo: {activation: relu, gamma: 0.95, gae_lambda: 0.9, value_lr: 3e-3, initial_log_std: 0.0}}
     MountainCar:
-      algo: {pink_fraction: 0.6, rollout_steps: 16, lr: 2e-3, gamma: 0.98}
+      steps: 1_000_000
+      algo: {pink_fraction: 1.0, rollout_steps: 16, lr: 3e-3, gamma: 0.98}
     MountainCarContinuous: {algo: {initial_log_std: 0.0}}
 box2d:
   algo: {entropy_weight: 0.001}
+  tasks:
+    LunarLander: &lander  # with a slower critic or a shorter horizon it settles for hovering
+      algo: {activation: relu, value_lr: 3e-3, gamma: 0.997, gae_lambda: 0.9, rollout_steps: 16}
+    LunarLanderContinuous: *lander
 mujoco:
   algo:
     num_envs: 16

@@ -33,8 +33,8 @@ mujoco:
       algo:
         {hidden: [64, 64], minibatch_size: 128, lr: 4e-4, gamma: 0.98, gae_lambda: 0.85, initial_log_std: -1.3,
          final_log_std: null, bound_weight: null}
-dm_control:  # episodes all last 1,000 steps, so short rollouts would each show one stage of them
-  algo: {lr: 1e-3, num_envs: 2, rollout_steps: 1024, minibatch_size: 256, activation: relu, bound_weight: 0.01}
+dm_control:
+  algo: {lr: 1e-3, minibatch_size: 256, activation: relu, bound_weight: 0.01}
 pybullet:
   algo: {num_envs: 8, gae_lambda: 0.92, initial_log_std: -0.7}
 robotics:

@@ -1,4 +1,4 @@
-defaults: [_learning, _self_]
+defaults: [_learning, _stagger, _self_]
 states:
   algo: {entropy_weight: 0.1, gae_lambda: 0.5, rollout_steps: 128, lr: 3e-4}
 classic_control:
@@ -10,8 +10,9 @@ classic_control:
          initial_log_std: 0.0, entropy_weight: 0.01}
 box2d:
   tasks:
-    LunarLander: &lander {algo: {gae_lambda: 0.97, rollout_steps: 128, epochs: 10, initial_log_std: 0.0}}
-    LunarLanderContinuous: *lander
+    LunarLander: {algo: {gae_lambda: 0.97, rollout_steps: 128, epochs: 10, initial_log_std: 0.0}}
+    LunarLanderContinuous:
+      algo: {activation: relu, rollout_steps: 256, epochs: 10, initial_log_std: 0.0, pink_fraction: 0.0}
 mujoco:
   tasks:
     Walker2d:

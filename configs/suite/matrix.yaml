@@ -11,7 +11,9 @@ grids:
   - algo=dqn,reinforce_baseline,actor_critic,q_actor_critic,a2c,trpo,ppo env=CartPole-v1 seeds=5 eval.episodes=20
   - algo=pqn env=CartPole-v1 seeds=3 eval.episodes=20
   - algo=dqn env=Acrobot-v1,MountainCar-v0 seeds=5 eval.episodes=20
-  - algo=a2c,trpo,ppo env=Acrobot-v1,MountainCar-v0,MountainCarContinuous-v0 seeds=3
+  - algo=trpo,ppo env=Acrobot-v1,MountainCar-v0,MountainCarContinuous-v0 seeds=3
+  - algo=a2c env=Acrobot-v1,MountainCarContinuous-v0 seeds=3
+  - algo=a2c env=MountainCar-v0 seed=5,6,7
   - algo=pqn env=Acrobot-v1,MountainCar-v0
   - algo=reinforce_baseline,actor_critic,q_actor_critic env=Acrobot-v1,MountainCar-v0,MountainCarContinuous-v0,Pendulum-v1
   - algo=sac env=MountainCarContinuous-v0 seeds=3 eval.episodes=20
@@ -22,10 +24,12 @@ grids:
   - algo=td7 env=Pendulum-v1 seeds=3 eval.episodes=20
   - algo=dqn env=LunarLander-v3 seeds=5 eval.episodes=20
   - algo=pqn env=LunarLander-v3 seeds=3 eval.episodes=20
-  - algo=a2c,trpo,ppo env=LunarLander-v3,LunarLanderContinuous-v3 seeds=3
-  - algo=sac,td3 env=LunarLanderContinuous-v3 seeds=3
+  - algo=a2c env=LunarLander-v3 seed=5,6,7
+  - algo=trpo,ppo env=LunarLander-v3 seeds=3
+  - algo=a2c,trpo,sac env=LunarLanderContinuous-v3 seed=5,6,7
+  - algo=ppo,td3 env=LunarLanderContinuous-v3 seeds=3
   - algo=reinforce_baseline env=BipedalWalker-v3 seeds=3 eval.episodes=20
   - algo=ppo env=BipedalWalker-v3 seeds=5 eval.episodes=20
   - algo=trpo,sac,td3 env=BipedalWalker-v3 eval.episodes=20
-  - algo=ppo env=dm_control/cartpole-swingup-v0 steps=300_000 eval.episodes=20
+  - algo=ppo env=dm_control/cartpole-swingup-v0 steps=300_000 seed=5,6,7 eval.episodes=20
   - algo=sac env=dm_control/cartpole-swingup-v0 steps=100_000 eval.episodes=20
