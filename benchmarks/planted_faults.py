@@ -21,8 +21,8 @@ FAULTS = {
     "a learning rate 30 times too small": (
         "ppo",
         "agents/ppo.py",
-        "settings.lr * batch.decay",
-        "settings.lr / 30 * batch.decay",
+        "settings.lr * rollout.decay",
+        "settings.lr / 30 * rollout.decay",
     ),
     "a target network never updated": ("dqn", "agents/dqn.py", "self.learner.copy_to_targets()", "pass"),
 }

@@ -1,5 +1,6 @@
 """The committed records, and what the docs say of them."""
 
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -27,3 +28,8 @@ def test_the_docs_tables_agree_with_the_records():
         [sys.executable, ROOT / "benchmarks/rebuild_docs.py", "--check"], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
+
+
+def test_each_planted_fault_still_has_its_place_in_the_code():
+    faults = runpy.run_path(str(ROOT / "benchmarks/planted_faults.py"))["FAULTS"]
+    assert [(ROOT / "rlbench_cli" / file).read_text().count(old) for _, file, old, _ in faults.values()] == [1] * 3

@@ -18,12 +18,14 @@ grids:
   - algo=reinforce_baseline,actor_critic,q_actor_critic env=Acrobot-v1,MountainCar-v0,MountainCarContinuous-v0,Pendulum-v1
   - algo=sac env=MountainCarContinuous-v0 seeds=3 eval.episodes=20
   - algo=td3 env=MountainCarContinuous-v0 seeds=3
+  - algo=td7 env=MountainCarContinuous-v0
   - algo=a2c env=Pendulum-v1 seeds=3
   - algo=trpo env=Pendulum-v1 seed=5,6,7
   - algo=ppo,sac,td3 env=Pendulum-v1 seeds=5 eval.episodes=20
   - algo=td7 env=Pendulum-v1 seeds=3 eval.episodes=20
   - algo=dqn env=LunarLander-v3 seeds=5 eval.episodes=20
   - algo=pqn env=LunarLander-v3 seeds=3 eval.episodes=20
+  - algo=reinforce_baseline,actor_critic,q_actor_critic env=LunarLander-v3,LunarLanderContinuous-v3
   - algo=a2c env=LunarLander-v3 seed=5,6,7
   - algo=trpo,ppo env=LunarLander-v3 seeds=3
   - algo=a2c,trpo,sac env=LunarLanderContinuous-v3 seed=5,6,7
