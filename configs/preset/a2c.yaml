@@ -11,7 +11,7 @@ classic_control:
 box2d:
   algo: {entropy_weight: 0.001}
   tasks:
-    LunarLander: &lander  # with a slower critic or a shorter horizon it settles for hovering
+    LunarLander: &lander  # these fail on Acrobot, so they are not the defaults
       algo: {activation: relu, value_lr: 3e-3, gamma: 0.997, gae_lambda: 0.9, rollout_steps: 16}
     LunarLanderContinuous: *lander
 mujoco:
