@@ -38,7 +38,6 @@ class Tape:
         self.lost = ""  # why the tape has stopped, if it has
         self.actions = bytearray()
         self.stretches = array("I")  # for each one that was entered: its steps, and a checksum of how it went
-        # A stretch of no steps is a restart, with the copy's index in place of the checksum.
         self.loans: list[dict[str, Any]] = []  # what evaluation did to the spare
 
     @property
@@ -53,6 +52,7 @@ class Tape:
                 self._stop(TOO_LONG)
 
     def record_restart(self, index: int) -> None:
+        """As a stretch of no steps, with the copy's index in place of the checksum."""
         if not self.lost:
             self.stretches.extend((0, index))
 
@@ -93,7 +93,7 @@ class Tape:
         for steps, checksum in saved["tape/stretches"].reshape(-1, 2).tolist():
             lend_as_before()
             if not steps:
-                batch.restart(checksum)
+                batch.restart(index=checksum)  # see `record_restart`
                 continue
             played = batch.blank(steps)
             played.actions[...] = actions[done : done + steps]
