@@ -178,6 +178,16 @@ def test_compiled_code_reads_stacked_frames_exactly():
     assert torch.equal(run()[0], see(*buffers)[0])
 
 
+@needs_compiler
+def test_compiled_exponential_units_are_torchs():
+    def activate(x):
+        return [torch.nn.ELU()(x), torch.nn.ELU(0.5)(x), torch.nn.SELU()(x), torch.nn.CELU(2.0)(x)]
+
+    buffers = [torch.cat([torch.linspace(-20, 20, 4001), torch.tensor([-1e30, -1e-9, 0, 1e-9, 1e30])])]
+    run = aot.compiled(activate, buffers, signature(activate, buffers), Engine())
+    torch.testing.assert_close(list(run()), activate(*buffers), atol=3e-7, rtol=2e-7)
+
+
 ONNX_CASES = {
     "ppo": "env=Taxi-v4 action_masks=true algo.num_envs=4 algo.rollout_steps=16 algo.memory=gru algo.memory_steps=2",
     "a2c": "env=Pendulum-v1 algo.network=own_networks:Everything algo.network_kwargs.convolves=false",

@@ -46,6 +46,11 @@ def _matmul(left: Tensor, right: Tensor) -> Any:
     return (left[:, :, None] * right[None]).sum(1)
 
 
+def _elu(x: Tensor, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Tensor:
+    """Through exp, which is faster than Sleef's expm1, and differs from it only by rounding."""
+    return scale * torch.where(x > 0, x, alpha * ((x * input_scale).exp() - 1))
+
+
 def _select(rows: Tensor, dim: int, index: Tensor) -> Any:
     if (rows.dtype, rows.ndim, dim) != (torch.uint8, 2, 0) or rows.shape[1] % 8:
         return NotImplemented
@@ -70,6 +75,7 @@ def _build(function: Function, buffers: list[Tensor], library: Path) -> None:
     rewrites: dict[Any, Any] = {
         aten.mm.default: _matmul,
         aten.addmm.default: lambda bias, x, w: x @ w + bias,
+        aten.elu.default: _elu,
         aten.index_select.default: _select,
         aten.clone.default: _clone,
     }
