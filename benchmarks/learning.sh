@@ -14,7 +14,7 @@ rlb sweep algo=pqn env=CartPole-v1,LunarLander-v3 seeds=3
 rlb sweep algo=reinforce_baseline env=BipedalWalker-v3 seeds=3
 rlb sweep algo=ppo env=Pendulum-v1,BipedalWalker-v3 seeds=5
 rlb sweep algo=sac,td3 env=Pendulum-v1 seeds=5
-rlb sweep algo=td7 env=Pendulum-v1 seeds=3
+rlb sweep algo=td7 env=Pendulum-v1 seed=5,6,7
 rlb sweep algo=sac env=MountainCarContinuous-v0 seeds=3
 rlb sweep algo=td7 env=HalfCheetah-v4,Walker2d-v4 'algo.hidden=[128,128]' eval.episodes=10 threads=1
 rlb sweep algo=sac env=HalfCheetah-v4 seeds=3

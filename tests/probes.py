@@ -47,6 +47,23 @@ class Aim(gym.Env):
         return self.seen, -self.unit * abs(float(action[0] - 11 - 2 * self.seen[0])), True, False, {}
 
 
+class Lottery(gym.Env):
+    """One step, whatever the action. Every tenth episode pays 10, so the value is 1 although the median is 0."""
+
+    observation_space = spaces.Box(0, 1, (1,))
+
+    def __init__(self, continuous=False):
+        self.action_space, self.draws = spaces.Box(-1, 1, (1,)) if continuous else spaces.Discrete(1), 0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return np.ones(1, np.float32), {}
+
+    def step(self, action):
+        self.draws += 1
+        return np.ones(1, np.float32), 10.0 * (self.draws % 10 == 0), True, False, {}
+
+
 class Drift(gym.Env):
     """`Forever`, with a continuous action."""
 

@@ -58,6 +58,12 @@ def value_in_raw_units(agent):
     return agent.experience.scaler.scale * value(obs).item()
 
 
+def twin_value(agent):
+    nets, zero = agent.learner.networks, torch.zeros(1, 1)
+    q = nets["q1"](zero, zero) if "q1" in nets else nets["critics"](zero, zero, agent.policy.f(zero), nets["fixed_g"])
+    return agent.experience.reward_scale * q.mean().item()
+
+
 def test_this_suite_covers_every_algorithm():
     assert {*QUICK, "scripted"} == yaml_files.group_files("algo").keys()
 
@@ -90,9 +96,15 @@ def test_it_passes_up_a_small_reward_for_a_later_larger_one(algo):
 def test_twin_critics_look_past_a_time_limit_and_stop_at_a_termination(algo, ending, value):
     name, _, extra = algo.partition(" ")
     agent = trained_agent(f"{words(name, 'probes:Drift', 5000)} algo.gamma=0.9 {ending} {extra}")
-    nets, zero = agent.learner.networks, torch.zeros(1, 1)
-    q = nets["critics"](zero, zero, agent.policy.f(zero), nets["fixed_g"]) if name == "td7" else nets["q1"](zero, zero)
-    assert q.mean().item() == pytest.approx(value, rel=0.03)
+    assert twin_value(agent) == pytest.approx(value, rel=0.03)
+
+
+@pytest.mark.parametrize("algo", [*VALUE_BASED, *TWIN_CRITICS])
+def test_a_rare_reward_in_a_replay_counts_for_its_share(algo):
+    twins = algo in TWIN_CRITICS
+    steady = "algo.lr_schedule=linear algo.minibatch_size=128"
+    agent = trained_agent(f"{words(algo, 'probes:Lottery', 5000)} env_kwargs.continuous={twins} {steady}")
+    assert (twin_value if twins else value_in_raw_units)(agent) == pytest.approx(1, abs=0.15)
 
 
 @pytest.mark.parametrize("algo", [*NEURAL, *TWIN_CRITICS])

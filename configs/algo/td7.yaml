@@ -4,4 +4,4 @@ agent: td7
 preset: td7
 lr: 3e-4
 copy_every: 250  # updates between copies to the targets and the fixed embeddings
-priority_alpha: 0.4
+priority_alpha: 1.0  # with less, rare large rewards count for less than their share

@@ -12,8 +12,10 @@ box2d:
   algo:
     {hidden: [64, 64], minibatch_size: 128, num_envs: 2, train_every: 2, learning_starts: 5000, n_step: 3, lr: 1e-3,
      lr_schedule: linear, copy_every: 50, action_noise: 0.3}
+  tasks:
+    LunarLanderContinuous: {steps: 120_000}
 mujoco:  # the paper's
-  algo: {learning_starts: 25_000, normalize_obs: false, pink_noise: false, bound_weight: null}
+  algo: {learning_starts: 25_000, normalize_obs: false, pink_noise: false, bound_weight: null, priority_alpha: 0.4}
 images:
   split_images: true  # so that one inside a Dict is refused too, and not flattened
 goals:

@@ -19,11 +19,11 @@ grids:
   - algo=reinforce_baseline,actor_critic,q_actor_critic env=Acrobot-v1,MountainCar-v0,MountainCarContinuous-v0,Pendulum-v1
   - algo=sac env=MountainCarContinuous-v0 seeds=3 eval.episodes=20
   - algo=td3 env=MountainCarContinuous-v0 seeds=3
-  - algo=td7 env=MountainCarContinuous-v0
+  - algo=td7 env=MountainCarContinuous-v0 seed=5
   - algo=a2c env=Pendulum-v1 seeds=3
   - algo=trpo env=Pendulum-v1 seed=5,6,7
   - algo=ppo,sac,td3 env=Pendulum-v1 seeds=5 eval.episodes=20
-  - algo=td7 env=Pendulum-v1 seeds=3 eval.episodes=20
+  - algo=td7 env=Pendulum-v1 seed=5,6,7 eval.episodes=20
   - algo=dqn env=LunarLander-v3 seeds=5 eval.episodes=20
   - algo=pqn env=LunarLander-v3 seeds=3 eval.episodes=20
   - algo=reinforce_baseline,actor_critic,q_actor_critic env=LunarLander-v3,LunarLanderContinuous-v3
@@ -31,12 +31,13 @@ grids:
   - algo=trpo,ppo env=LunarLander-v3 seeds=3
   - algo=a2c,trpo env=LunarLanderContinuous-v3 seed=5,6,7
   - algo=sac env=LunarLanderContinuous-v3 seed=8,9,10
-  - algo=td7 env=LunarLanderContinuous-v3,BipedalWalker-v3 eval.episodes=20
+  - algo=td7 env=LunarLanderContinuous-v3 seed=6,7,8 eval.episodes=20
+  - algo=td7 env=BipedalWalker-v3 seed=5 eval.episodes=20
   - algo=ppo,td3 env=LunarLanderContinuous-v3 seeds=3
   - algo=reinforce_baseline env=BipedalWalker-v3 seeds=3 eval.episodes=20
   - algo=ppo env=BipedalWalker-v3 seeds=5 eval.episodes=20
-  - algo=actor_critic,q_actor_critic,trpo,sac env=BipedalWalker-v3 eval.episodes=20
-  - algo=a2c env=BipedalWalker-v3 seeds=3 eval.episodes=20
+  - algo=actor_critic,q_actor_critic env=BipedalWalker-v3 eval.episodes=20
+  - algo=a2c,trpo,sac env=BipedalWalker-v3 seeds=3 eval.episodes=20
   - algo=td3 env=BipedalWalker-v3 seed=6,7,8 eval.episodes=20
   - algo=ppo env=dm_control/cartpole-swingup-v0 steps=300_000 seed=5,6,7,11,12,13 eval.episodes=20
   - algo=sac env=dm_control/cartpole-swingup-v0 steps=100_000 eval.episodes=20

@@ -102,7 +102,7 @@ class TD7(Learns):
         metrics = self.learner.step(batch, lr=lr, lowest=allowed[0], highest=allowed[1])
         targets, errors = map(self.learner.per_sample, ("targets", "errors"))
         seen[:] = min(seen[0], targets.min()), max(seen[1], targets.max())
-        # Huber's loss undoes the bias of these priorities, so there are no importance weights.
+        # No importance weights: at α = 1, Huber's loss under these priorities has the squared error's gradient.
         self.replay.prioritize(places, errors.clip(min=1), settings.priority_alpha)
         if (updates := self.updates) % settings.policy_delay == 0:
             self.actor.step({"obs": batch["obs"]}, lr=lr)
