@@ -110,7 +110,9 @@ def test_a_rare_reward_in_a_replay_counts_for_its_share(algo):
 @pytest.mark.parametrize("algo", [*NEURAL, *TWIN_CRITICS])
 def test_it_finds_the_best_continuous_action(algo):
     # At this step size an unlucky race can throw a3c's mean past a bound, where no gradient brings it back.
-    policy = at_rest(trained_agent(words(algo, "probes:Aim-v0", 6000) + " algo.workers=1" * (algo == "a3c")).policy)
+    # Most ReLUs in td7's policy die on so small a task, and on some seeds all 16 would.
+    extra = {"a3c": "algo.workers=1", "td7": "algo.hidden=[64] algo.lr=0.003"}.get(algo, "")
+    policy = at_rest(trained_agent(f"{words(algo, 'probes:Aim-v0', 6000)} {extra}").policy)
     assert [policy([seen]).item() for seen in (0, 1)] == pytest.approx([11, 13], abs=0.3)
 
 
