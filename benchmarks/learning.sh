@@ -16,7 +16,7 @@ rlb sweep algo=ppo env=Pendulum-v1,BipedalWalker-v3 seeds=5
 rlb sweep algo=sac,td3 env=Pendulum-v1 seeds=5
 rlb sweep algo=td7 env=Pendulum-v1 seed=5,6,7
 rlb sweep algo=sac env=MountainCarContinuous-v0 seeds=3
-rlb sweep algo=td7 env=HalfCheetah-v4,Walker2d-v4 'algo.hidden=[128,128]' eval.episodes=10 threads=1
+rlb sweep algo=td7 env=HalfCheetah-v4,Walker2d-v4 'algo.hidden=[128,128]' seeds=2 eval.episodes=10 threads=1
 rlb sweep algo=sac env=HalfCheetah-v4 seeds=3
 
 rlb train algo=pqn env=PongNoFrameskip-v4 steps=1e6 threads=1 eval.every=0
